@@ -1,0 +1,56 @@
+"""The measures of AFLW2000-3D. docs/benchmarks.md defines them."""
+
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+from ddfa_rt import geometry
+from ddfa_rt.arrays import FloatArray
+
+
+def errors(predicted: FloatArray, truth: FloatArray) -> FloatArray:
+    """Each face's mean x-y distance over (N, 68, 2 or more) points, in per cent of the true box's size."""
+    distance = np.linalg.norm(predicted[..., :2] - truth[..., :2], axis=-1).mean(-1)
+    return 100 * distance / geometry.box_size(geometry.bounding_box(truth))
+
+
+def by_yaw(values: FloatArray, yaw_deg: FloatArray) -> list[float]:
+    """The means for 0-30, 30-60 and over 60 degrees, NaN values left out."""
+    bins = np.digitize(np.abs(yaw_deg), [30, 60], right=True)
+    return [float(np.nanmean(values[bins == number])) for number in range(3)]
+
+
+def halves(usable: np.ndarray) -> list[tuple[np.ndarray, np.ndarray]]:
+    """Both ways round, the photos to fit on and the photos to score."""
+    even = np.arange(len(usable)) % 2 == 0
+    return [(half & usable, ~half) for half in (even, ~even)]
+
+
+def adapted(predicted: FloatArray, truth: FloatArray, template: FloatArray) -> FloatArray:
+    """(N, 68, 2): each half of (N, 68, 3) predictions, moved by head-frame offsets fitted on the other half.
+
+    The head's frame is the rigid fit of `template` to a prediction, so that any tracker is treated alike.
+    """
+    found = np.isfinite(predicted).all((1, 2))
+    frames = np.full((len(predicted), 2, 3), np.nan)
+    frames[found] = geometry.similarity(template, predicted[found])[0][:, :2]
+    size = geometry.box_size(geometry.bounding_box(truth))[:, None, None]
+    result = predicted[..., :2].copy()
+    for fit, score in halves(found & (errors(predicted, truth) < 15)):
+        gaps = ((truth - predicted)[..., :2] / size)[fit].transpose(0, 2, 1).reshape(-1, truth.shape[1])
+        offsets = np.linalg.lstsq((frames / size)[fit].reshape(-1, 3), gaps, rcond=None)[0]
+        result[score] += (frames[score] @ offsets).transpose(0, 2, 1)
+    return result
+
+
+def pose_errors(rotations: FloatArray, pitch_yaw_roll_deg: FloatArray) -> FloatArray:
+    """(N, 3) absolute errors in the set's angles, after one constant rotation; NaN where the set's exceed 99."""
+    signs = np.array([-1, 1, 1])
+    truth = Rotation.from_euler("XYZ", pitch_yaw_roll_deg * signs, degrees=True)
+    usable = (np.abs(pitch_yaw_roll_deg) <= 99).all(1)
+    predicted = Rotation.from_matrix(rotations)
+    result = np.full_like(pitch_yaw_roll_deg, np.nan)
+    for fit, score in halves(usable):
+        constant = (predicted[fit].inv() * truth[fit]).mean()
+        angles = (predicted[score] * constant).as_euler("XYZ", degrees=True) * signs
+        result[score] = np.abs((angles - pitch_yaw_roll_deg[score] + 180) % 360 - 180)
+    return np.where(usable[:, None], result, np.nan)

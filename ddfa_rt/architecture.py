@@ -1,0 +1,83 @@
+"""The sizes of a model's networks. `network.py` builds them in torch and `onnx_graph.py` in ONNX."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+POSE = slice(0, 6)
+IDENTITY = slice(6, 205)
+EXPRESSION = slice(205, 257)
+SHAPE = slice(6, 257)
+PARAMETER_COUNT = 257
+
+STACK_CHANNELS = 8  # A 2 x 2 block of the crop, a constant, and the three PNCC codes.
+INPUT_ZERO = 128  # Network inputs are bytes, and stand for (byte - INPUT_ZERO) * INPUT_SCALE.
+INPUT_SCALE = 1 / 40
+# A stage's last layer is multiplied by these, so that a step of training moves each output by a fitting amount.
+OUTPUT_GAINS = (0.08,) * 4 + (0.04,) * 2 + (0.4,) * 199 + (0.15,) * 52 + (1.5,)
+
+
+class Convolution(NamedTuple):
+    """A convolution with "same" padding, then batch normalisation and ReLU."""
+
+    width: int
+    kernel: int = 3
+    stride: int = 1
+
+
+@dataclass(frozen=True)
+class Architecture:
+    stages: int = 3
+    crop_mm: float = 205.0  # How much of the face the crop spans.
+    crop_size: int = 96  # Pixels; even. PNCC is rendered at half of it.
+    anchors: int = 24  # Along each side of the cylindrical grid.
+    patch: int = 4  # Pixels along each side of an anchor's patch.
+    guide_modes: int = 32  # The leading identity modes, which alone move the anchors.
+    pncc_stream: tuple[Convolution, ...] = (
+        Convolution(32, stride=2),
+        Convolution(64, stride=2),
+        Convolution(64),
+        Convolution(96, stride=2),
+        Convolution(96),
+        Convolution(160, stride=2),
+    )
+    paf_stream: tuple[Convolution, ...] = (
+        Convolution(16, kernel=1),  # One patch a position, so this is the paper's pose adaptive convolution.
+        Convolution(48, stride=2),
+        Convolution(64, stride=2),
+        Convolution(64),
+        Convolution(96, stride=2),
+    )
+    hidden: tuple[int, ...] = (256, 256)
+    detector: tuple[Convolution, ...] = (
+        Convolution(16, kernel=5, stride=2),
+        Convolution(16, stride=2),
+        Convolution(32, stride=2),
+        Convolution(32),
+        Convolution(48),
+        Convolution(48),
+    )
+
+    @classmethod
+    def paper(cls) -> "Architecture":
+        """The input sizes of Zhu et al., with one more halving in each stream to keep the head small."""
+        return cls(
+            crop_size=200,
+            anchors=64,
+            patch=5,
+            pncc_stream=(*cls.pncc_stream, Convolution(192, stride=2)),
+            paf_stream=(*cls.paf_stream, Convolution(128, stride=2)),
+        )
+
+    @classmethod
+    def from_json(cls, fields: dict[str, Any]) -> "Architecture":
+        layers = {key: tuple(Convolution(*layer) for layer in fields[key]) for key in ("pncc_stream", "paf_stream", "detector")}
+        return cls(**{**fields, **layers, "hidden": tuple(fields["hidden"])})
+
+    def stage_inputs(self) -> dict[str, tuple[tuple[int, ...], str]]:
+        """Each input of a stage, with its shape for one face and its type."""
+        half = self.crop_size // 2
+        return {
+            "stack": ((half, half, STACK_CHANNELS), "uint8"),
+            "patches": ((self.anchors, self.anchors, self.patch**2), "uint8"),
+            "state": ((PARAMETER_COUNT,), "float32"),
+        }

@@ -1,0 +1,90 @@
+"""Sample a face's crop straight from the caller's frame. Twin of `kernels/crop.cu`."""
+
+import math
+from typing import Any
+
+import numpy as np
+from numba import types
+from numba.extending import intrinsic
+
+from ddfa_rt.architecture import INPUT_SCALE, INPUT_ZERO
+from ddfa_rt.arrays import Float32Array, Int64Array, UInt8Array
+from ddfa_rt.jit import kernel
+
+VARIANCE_FLOOR = 4.0  # Grey levels squared: keeps a blank crop from becoming pure noise.
+
+
+@intrinsic
+def byte_at(typing_context: Any, address: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.load(builder.inttoptr(arguments[0], context.get_value_type(types.uint8).as_pointer()))
+
+    return types.uint8(types.int64), generate
+
+
+@kernel
+def brightness(address: int, channel_stride: int) -> np.int32:
+    """Four times a pixel's grey level. Red and blue count alike, so their order does not matter."""
+    return np.int32(byte_at(address) + 2 * byte_at(address + channel_stride) + byte_at(address + 2 * channel_stride))
+
+
+@kernel
+def clamp(value: np.float32, low: np.float32, high: np.float32) -> np.float32:
+    """NaN becomes `low`."""
+    value = value if value > low else low
+    return value if value < high else high
+
+
+@kernel
+def crop(
+    frames: Int64Array,  # (faces, 8): address of pixel (0, 0), or 0 for no face; strides of rows, columns and
+    # channels in bytes; left, top, right and bottom of the pixels that may be read, inclusive
+    transforms: Float32Array,  # (faces, 4)
+    size: int,
+    crop_mm: float,
+    greys: Float32Array,  # (faces, size, size), overwritten: normalised, within ±127
+    stacks: UInt8Array,  # (faces, size / 2, size / 2, 8): channels 0 to 3 take each 2 x 2 block of the crop
+) -> None:
+    """Four taps a pixel, spread wider as the face gets larger. Contrast is set by the middle of the crop."""
+    for face in range(len(frames)):
+        address, row_stride, column_stride, channel_stride = frames[face, 0], frames[face, 1], frames[face, 2], frames[face, 3]
+        if address == 0:
+            continue
+        left, top, right, bottom = frames[face, 4], frames[face, 5], frames[face, 6], frames[face, 7]
+        grey, stack = greys[face], stacks[face]
+        a, b = np.float32(transforms[face, 0] * crop_mm / size), np.float32(transforms[face, 1] * crop_mm / size)
+        reach = int(clamp(np.float32(0.55 * math.hypot(a, b) + 0.5), np.float32(1), np.float32(4096)))
+        reach_x, reach_y = min(reach, right - left), min(reach, bottom - top)
+        across, down = reach_x * column_stride, reach_y * row_stride
+        back, per_reach, middle = np.float32((reach - 1) / 2), np.float32(1 / reach), np.float32((size - 1) / 2)
+        for row in range(size):
+            v = np.float32(row) - middle
+            for column in range(size):
+                u = np.float32(column) - middle
+                x = clamp(transforms[face, 2] + a * u - b * v, np.float32(left), np.float32(right))
+                y = clamp(transforms[face, 3] + b * u + a * v, np.float32(top), np.float32(bottom))
+                x0, y0 = min(max(int(x - back), left), right - reach_x), min(max(int(y - back), top), bottom - reach_y)
+                at = address + y0 * row_stride + x0 * column_stride
+                wx, wy = (x - np.float32(x0)) * per_reach, (y - np.float32(y0)) * per_reach
+                t00, t01 = np.float32(brightness(at, channel_stride)), np.float32(brightness(at + across, channel_stride))
+                t10, t11 = np.float32(brightness(at + down, channel_stride)), np.float32(brightness(at + down + across, channel_stride))
+                upper, lower = t00 + wx * (t01 - t00), t10 + wx * (t11 - t10)
+                grey[row, column] = (upper + wy * (lower - upper)) * np.float32(0.25)
+
+        margin = size // 6
+        total, squares = 0.0, 0.0
+        for row in range(margin, size - margin):
+            line = grey[row, margin : size - margin]
+            for column in range(len(line)):
+                total += line[column]
+                squares += line[column] * line[column]
+        count = (size - 2 * margin) ** 2
+        mean = np.float32(total / count)
+        gain = np.float32(1 / (INPUT_SCALE * math.sqrt(max(squares / count - (total / count) ** 2, 0) + VARIANCE_FLOOR)))
+        for row in range(size):
+            for column in range(size):
+                grey[row, column] = clamp((grey[row, column] - mean) * gain, np.float32(-127), np.float32(127))
+        for row in range(size // 2):
+            for column in range(size // 2):
+                for k in range(4):
+                    stack[row, column, k] = np.int32(grey[2 * row + k // 2, 2 * column + k % 2] + np.float32(INPUT_ZERO + 0.5))

@@ -1,0 +1,14 @@
+"""The numba options that every CPU kernel shares."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import numba
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+def kernel(function: Function) -> Function:
+    """Compile on first use and cache on disk. NaN and infinity keep their meaning: bounds checks rely on them."""
+    options = {"nogil": True, "error_model": "numpy", "fastmath": {"contract", "reassoc", "arcp", "nsz"}}
+    return cast(Function, numba.njit(cache=True, **options)(function))

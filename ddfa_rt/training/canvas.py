@@ -1,0 +1,96 @@
+"""Canvases: grey squares with one upright face of known parameters in the middle, real or profiled."""
+
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from ddfa_rt import geometry
+from ddfa_rt.architecture import IDENTITY
+from ddfa_rt.arrays import Float32Array, FloatArray, UInt8Array
+from ddfa_rt.face_model import FaceModel
+from ddfa_rt.training import profiling
+from ddfa_rt.training.corpus import Corpus
+
+SIZE = 192
+MM_PER_PIXEL = 1.5
+REAL_SHARE, SELF_TAUGHT_SHARE = 0.36, 0.27  # The rest is profiled.
+YAW_LIMIT_DEG = 97
+
+
+class Canvas(NamedTuple):
+    image: UInt8Array  # (SIZE, SIZE)
+    parameters: Float32Array  # (257,)
+    real: bool
+
+
+def upright(parameters: Float32Array, size: int, mm_per_pixel: float) -> tuple[Float32Array, FloatArray]:
+    """The face centred and upright in a square, and the (2, 3) map from that square's pixels to the photo's."""
+    roll = np.radians(geometry.euler_degrees(geometry.rotation(parameters))[2])
+    zoom = geometry.pixels_per_mm(parameters) * mm_per_pixel
+    result = parameters.copy()
+    result[:4] = geometry.multiply(geometry.turn([0, 0, -roll]), parameters[:4]) / np.sqrt(zoom)
+    result[4:6] = (size - 1) / 2
+    linear = zoom * np.array([[np.cos(roll), -np.sin(roll)], [np.sin(roll), np.cos(roll)]])
+    return result, np.column_stack([linear, parameters[4:6] - linear @ result[4:6]])
+
+
+class Painter:
+    def __init__(self, corpus: Corpus, model: FaceModel, random: np.random.Generator) -> None:
+        self.corpus, self.model, self.random = corpus, model, random
+        self._pixels = np.dstack(np.meshgrid(*[np.arange(SIZE, dtype=np.float32)] * 2))
+
+    def any_canvas(self) -> Canvas:
+        random, corpus = self.random, self.corpus
+        chance = random.random()
+        if chance < SELF_TAUGHT_SHARE and (photo := corpus.pick("self-taught", random)) is not None:
+            room = YAW_LIMIT_DEG - abs(corpus.yaw[photo])
+            if room > 10 and random.random() < 0.3:
+                return self.canvas(photo, random.uniform(0, min(room, 30)), random.normal(0, 8))
+            return self.canvas(photo)
+        real = chance > 1 - REAL_SHARE
+        photo = corpus.pick("taught" if real else "turnable", random)
+        if photo is None:
+            raise ValueError("The teacher labelled none of the photos.")
+        if real:
+            return self.canvas(photo)
+        share = random.random() ** 0.75
+        return self.canvas(photo, share * (YAW_LIMIT_DEG - abs(corpus.yaw[photo])), random.normal(0, 14 - 6 * share))
+
+    def canvas(self, photo: int, more_yaw_deg: float = 0, more_pitch_deg: float = 0) -> Canvas:
+        """A photo's face, mirrored if need be so that it looks to the right."""
+        random = self.random
+        mix = random.dirichlet([2, 4, 2]) if random.random() < 0.8 else random.dirichlet([0.5, 0.5, 0.5])
+        grey, label = cv2.transform(self.corpus.photos[photo], mix[None]), self.corpus.labels[photo].copy()
+        if more_yaw_deg > 30:
+            label[IDENTITY] += random.choice([-1, 1]) * random.choice(self.corpus.variants[photo])
+        if self.corpus.yaw[photo] < 0:
+            grey, label = cv2.flip(grey, 1), self.model.mirrored(label, grey.shape[1])
+        parameters, to_photo = upright(label, SIZE, MM_PER_PIXEL)
+        if (zoom := np.linalg.norm(to_photo[0, :2])) > 2:
+            grey = cv2.GaussianBlur(grey, (0, 0), 0.4 * float(zoom))
+        if not (more_yaw_deg or more_pitch_deg):
+            return Canvas(self._sample(grey, cv2.transform(self._pixels, to_photo)), parameters, real=True)
+
+        after = profiling.turned(parameters, more_yaw_deg, more_pitch_deg)
+        warp = profiling.profile(self.model, parameters, after, SIZE, random.normal(0, 0.17, 3))
+        image = self._sample(grey, cv2.transform(warp.source, to_photo)) * np.exp(warp.shading)
+        if random.random() < 0.45:
+            image += cv2.GaussianBlur(warp.in_front, (3, 3), 0.6) * (self._backdrop() - image)
+        return Canvas(np.asarray(cv2.convertScaleAbs(image), np.uint8), after, real=False)
+
+    def _sample(self, grey: np.ndarray, source: np.ndarray) -> UInt8Array:
+        """What lies outside the photo is filled in one of several ways, so that the border tells nothing."""
+        fill = self.random.random()
+        border = cv2.BORDER_REFLECT if fill < 0.35 else cv2.BORDER_REPLICATE
+        image = cv2.remap(grey, source, None, cv2.INTER_LINEAR, borderMode=border)  # type: ignore[call-overload]
+        if fill > 0.6:
+            inside = cv2.inRange(source, (-3, -3), (grey.shape[1] + 2, grey.shape[0] + 2))  # type: ignore[call-overload]
+            weight = cv2.blur(inside, (int(self.random.integers(1, 16)),) * 2) * np.float32(1 / 255)
+            image = cv2.blendLinear(image, self._backdrop(), weight, 1 - weight)
+        return np.asarray(image, np.uint8)
+
+    def _backdrop(self) -> UInt8Array:
+        if self.random.random() < 0.3:
+            return np.full((SIZE, SIZE), self.random.integers(256), np.uint8)
+        return self.corpus.backdrop(SIZE, self.random)

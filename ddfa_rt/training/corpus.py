@@ -1,0 +1,63 @@
+"""The training photos in memory, with the best label that each has so far."""
+
+import zlib
+
+import cv2
+import numpy as np
+from tqdm import tqdm
+
+from ddfa_rt import geometry
+from ddfa_rt.architecture import EXPRESSION
+from ddfa_rt.arrays import UInt8Array
+from ddfa_rt.face_model import BLENDSHAPES
+from ddfa_rt.training.workspace import Workspace
+
+TEACHER_YAW_LIMIT_DEG = 38
+TEACHER_DOUBT_LIMIT_MM = 3.2
+HELD_BACK_ONE_IN = 60
+
+
+class Corpus:
+    def __init__(self, workspace: Workspace) -> None:
+        fits, scenes = workspace.load("fits.npz", "fit"), workspace.load("scenes.npz", "label")
+        names = fits["names"].tolist()
+        self.photos = [workspace.read(name) for name in tqdm(names, "photos", disable=None)]
+        self.scenes: list[UInt8Array] = [
+            np.asarray(cv2.cvtColor(workspace.read(name), cv2.COLOR_BGR2GRAY), np.uint8) for name in scenes["names"][~scenes["has_face"]]
+        ]
+        self.teacher, self.variants = fits["parameters"], fits["variants"]
+        yaw = geometry.euler_degrees(geometry.rotation(self.teacher))[0]
+        self.taught = (np.abs(yaw) < TEACHER_YAW_LIMIT_DEG) & (fits["doubt_mm"] < TEACHER_DOUBT_LIMIT_MM)
+        self.held_back = np.array([zlib.crc32(name.encode()) % HELD_BACK_ONE_IN == 0 for name in names])
+        has_own = (workspace.work / "self_labels.npz").exists()
+        self.relabel(workspace.load("self_labels.npz", "cascade")["parameters"] if has_own else np.full_like(self.teacher, np.nan))
+
+    def relabel(self, own_labels: np.ndarray) -> None:
+        """Take the cascade's own (N, 257) labels, NaN where it has none, for the photos beyond the teacher."""
+        self.labels = np.where(self.taught[:, None], self.teacher, own_labels)
+        self.labelled = np.isfinite(self.labels).all(1)
+        self.yaw, pitch, _ = geometry.euler_degrees(geometry.rotation(self.labels))
+        expression = dict(zip(BLENDSHAPES, self.labels[:, EXPRESSION].T, strict=True))
+        blink = np.maximum(expression["eyeBlinkLeft"], expression["eyeBlinkRight"])
+        rarity = np.nan_to_num(1 + (pitch / 20) ** 2 + 3 * expression["jawOpen"] ** 2 + 4 * blink**2).clip(0, 4)
+        rarity *= self.labelled & ~self.held_back
+        self._cumulative = {
+            "taught": np.cumsum(rarity * self.taught),
+            # A head that is already turned shows the cheek and ear that a profile needs.
+            "turnable": np.cumsum(rarity * self.taught * (0.3 + np.abs(np.nan_to_num(self.yaw)) / 15)),
+            "self-taught": np.cumsum(rarity * ~self.taught),
+        }
+
+    def pick(self, kind: str, random: np.random.Generator) -> int | None:
+        """A photo of that kind, rare poses and expressions more often; None if there is none."""
+        cumulative = self._cumulative[kind]
+        return int(np.searchsorted(cumulative, random.random() * cumulative[-1], "right")) if cumulative[-1] else None
+
+    def backdrop(self, size: int, random: np.random.Generator) -> UInt8Array:
+        """A square of a scene with no face in it, at a random zoom and angle."""
+        scene = self.scenes[random.integers(len(self.scenes))]
+        angle = random.normal(0, 0.1) if random.random() < 0.7 else random.uniform(-np.pi, np.pi)
+        linear = np.exp(random.uniform(-1.6, 0.4)) * np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]])
+        shift = random.uniform(0.25, 0.75, 2) * scene.shape[::-1] - linear.sum(1) * size / 2
+        flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+        return np.asarray(cv2.warpAffine(scene, np.column_stack([linear, shift]), (size, size), flags=flags, borderMode=cv2.BORDER_REFLECT), np.uint8)

@@ -1,0 +1,99 @@
+"""Batches for the cascade: degraded canvases, their true parameters, and the rough parameters to start from."""
+
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from ddfa_rt import geometry
+from ddfa_rt.architecture import SHAPE
+from ddfa_rt.arrays import BoolArray, Float32Array, FloatArray, UInt8Array
+from ddfa_rt.training import augment, canvas
+
+POOL_SIZE = 25_000
+REPAINT_SHARE = 0.12  # Painting costs more than a pass of a network, so a canvas is drawn about eight times.
+NO_FACE_SHARE, OCCLUDED_SHARE, CUT_OFF_SHARE, TRACKED_SHARE = 0.06, 0.25, 0.06, 0.3
+FACE_SIZE = 140 / canvas.MM_PER_PIXEL
+
+
+class Samples(NamedTuple):
+    images: list[UInt8Array]
+    truth: Float32Array  # (N, 257)
+    start: Float32Array  # (N, 257)
+    has_face: BoolArray  # (N,)
+
+
+def disturbed(parameters: Float32Array, strength: FloatArray, random: np.random.Generator) -> Float32Array:
+    """Each pose as it might have been a frame earlier. A strength of 1 is brisk movement."""
+    result, strength = parameters.copy(), strength[:, None]
+    count = len(parameters)
+    turn = geometry.turn(strength * random.normal(0, np.radians([6, 9, 5]), (count, 3)))
+    result[:, :4] = geometry.multiply(turn, parameters[:, :4]) * np.exp(strength * random.normal(0, 0.03, (count, 1)))
+    result[:, 4:6] += strength * random.normal(0, 11, (count, 2)) * geometry.pixels_per_mm(parameters)[:, None]
+    return result
+
+
+class Sampler:
+    def __init__(self, painter: canvas.Painter) -> None:
+        self.painter, self.random = painter, painter.random
+        self._pool: list[canvas.Canvas] = []
+
+    def draw(self, count: int) -> Samples:
+        random, model = self.random, self.painter.model
+        while len(self._pool) < 10 * count:
+            self._pool.append(self.painter.any_canvas())
+        for _ in range(round(count * REPAINT_SHARE * (1 if len(self._pool) >= POOL_SIZE else 2))):
+            self._pool.append(self.painter.any_canvas())
+        del self._pool[:-POOL_SIZE]
+
+        drawn = [self._pool[index] for index in random.integers(len(self._pool), size=count)]
+        has_face, flipped = random.random(count) > NO_FACE_SHARE, random.random(count) < 0.5
+        truth = np.stack([item.parameters for item in drawn])
+        truth[flipped] = model.mirrored(truth[flipped], canvas.SIZE)
+        images = []
+        for item, face, flip in zip(drawn, has_face, flipped, strict=True):
+            image = item.image if face else self._no_face(item)
+            if random.random() < OCCLUDED_SHARE:
+                image = augment.occlude(image, self.painter.corpus.backdrop(canvas.SIZE, random), FACE_SIZE, random)
+            image = augment.degrade(image, random)
+            images.append(self._cut_off(image[:, ::-1] if flip else image) if random.random() < CUT_OFF_SHARE else image[:, ::-1] if flip else image)
+        return Samples(images, truth, self.starts(truth), has_face)
+
+    def starts(self, truth: Float32Array) -> Float32Array:
+        """Mostly the frontal face in someone's box, at any roll; otherwise the last frame's fit."""
+        random, model, count = self.random, self.painter.model, len(truth)
+        roll = random.normal(0, 0.3, count)
+        roll = np.where(random.random(count) < 0.12, random.normal(0, 1.1, count), roll)
+        turn = geometry.turn(roll[:, None] * [0, 0, 1])
+        spin = geometry.rotation(turn)[:, :2, :2]
+        boxes = geometry.bounding_box(model.landmarks.in_image(truth)[..., :2] @ spin)
+        size, careless = geometry.box_size(boxes)[:, None], np.where(random.random((count, 1)) < 0.25, 2.2, 1)
+        centre = (boxes[:, :2] + boxes[:, 2:]) / 2 + size * careless * random.normal([0, -0.015], 0.06, (count, 2))
+        half = size / 2 * np.exp(careless * random.normal(0.03, 0.09, (count, 1)))
+        start = model.frontal_start(np.concatenate([centre - half, centre + half], 1))
+        start[:, :4] = geometry.multiply(turn, start[:, :4])
+        start[:, 4:6] = np.einsum("nij,nj->ni", spin, start[:, 4:6])
+
+        tracked = disturbed(truth, random.exponential(0.9, count).clip(0, 3), random)
+        tracked[:, SHAPE] = 0.7 * np.roll(truth[:, SHAPE], 1, axis=0)  # Its own shape would give the answer away.
+        return np.where(random.random((count, 1)) < TRACKED_SHARE, tracked, start)
+
+    def _no_face(self, item: canvas.Canvas) -> UInt8Array:
+        """A scene, a blank, or the back of a head: a real profile's rear half and its mirror image."""
+        random = self.random
+        yaw = geometry.euler_degrees(geometry.rotation(item.parameters))[0]
+        if item.real and yaw > 50:
+            ear = round(canvas.SIZE / 2 - random.uniform(25, 70) / canvas.MM_PER_PIXEL)
+            rear = item.image[:, :ear]
+            return np.asarray(cv2.copyMakeBorder(np.hstack([rear, rear[:, ::-1]]), 0, 0, *[canvas.SIZE // 2 - ear] * 2, cv2.BORDER_REPLICATE), np.uint8)
+        if random.random() < 0.05:
+            return np.full_like(item.image, random.integers(256))
+        return self.painter.corpus.backdrop(canvas.SIZE, random)
+
+    def _cut_off(self, image: UInt8Array) -> UInt8Array:
+        """As if the frame ended partway across the face."""
+        image = image.copy()
+        view = np.rot90(image, int(self.random.integers(4)))
+        edge = round(canvas.SIZE / 2 - self.random.uniform(0, 0.6) * FACE_SIZE)
+        view[:edge] = view[edge]
+        return image

@@ -1,0 +1,67 @@
+"""Where a training run reads its photos and keeps its intermediate files."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import cv2
+import numpy as np
+
+from ddfa_rt.arrays import UInt8Array
+
+PHOTO_SUFFIXES = {".jpg", ".jpeg", ".png", ".webp", ".bmp"}
+
+
+@dataclass(frozen=True)
+class Workspace:
+    """`data` holds face photos at any depth, and backgrounds under `scenes/`; `work` takes the results."""
+
+    data: Path
+    work: Path
+
+    def photos(self) -> list[str]:
+        """The face photos, relative to `data`."""
+        return self._names(scenes=False)
+
+    def scenes(self) -> list[str]:
+        """The background photos, relative to `data`."""
+        return self._names(scenes=True)
+
+    def read(self, name: str) -> UInt8Array:
+        """One photo as (H, W, 3) BGR."""
+        image = cv2.imdecode(np.fromfile(self.data / name, np.uint8), cv2.IMREAD_COLOR)
+        if image is None:
+            raise ValueError(f"{self.data / name} is not a readable photo.")
+        return np.asarray(image, np.uint8)
+
+    def require(self, name: str, step: str) -> Path:
+        """The path of an earlier step's result."""
+        if not (self.work / name).exists():
+            raise FileNotFoundError(f"{self.work / name} is missing. Run the training step '{step}' first.")
+        return self.work / name
+
+    def load(self, name: str, step: str) -> dict[str, Any]:
+        with np.load(self.require(name, step)) as archive:
+            return dict(archive)
+
+    def save(self, name: str, /, **arrays: Any) -> None:
+        with self.writing(name) as path, path.open("wb") as file:
+            np.savez(file, **arrays)
+
+    @contextmanager
+    def writing(self, name: str) -> Iterator[Path]:
+        """A path that becomes `work/name` only once it is whole, so that an interrupted step can resume."""
+        target = self.work / name
+        target.parent.mkdir(parents=True, exist_ok=True)
+        partial = target.with_name(target.name + ".partial")
+        yield partial
+        partial.replace(target)
+
+    def _names(self, *, scenes: bool) -> list[str]:
+        paths = (path.relative_to(self.data) for path in self.data.rglob("*") if path.suffix.lower() in PHOTO_SUFFIXES)
+        names = sorted(path.as_posix() for path in paths if (path.parts[0] == "scenes") == scenes)
+        if not names:
+            raise FileNotFoundError(f"{self.data / 'scenes' if scenes else self.data} holds no photos.")
+        return names
