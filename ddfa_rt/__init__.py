@@ -1,0 +1,47 @@
+"""Dense 3D face tracking in live video, out to full profile."""
+
+import importlib
+import os
+from typing import TYPE_CHECKING, Any
+
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # onnxruntime reads this as it starts.
+
+if TYPE_CHECKING:
+    from ddfa_rt.aligner import Aligner as Aligner
+    from ddfa_rt.camera import Camera as Camera
+    from ddfa_rt.drawing import draw as draw
+    from ddfa_rt.face import Face as Face
+    from ddfa_rt.face_model import BLENDSHAPES as BLENDSHAPES
+    from ddfa_rt.images import Frame as Frame
+    from ddfa_rt.io.photos import read_image as read_image
+    from ddfa_rt.io.video import read_video as read_video
+    from ddfa_rt.pose import Pose as Pose
+    from ddfa_rt.tracking.tracker import Tracker as Tracker
+    from ddfa_rt.tracking.tracker import update_many as update_many
+
+# Loaded on first use: numba, onnxruntime and av are slow to import, and OpenCV needs libGL.
+_MODULES = {
+    "Aligner": "aligner",
+    "BLENDSHAPES": "face_model",
+    "Camera": "camera",
+    "Face": "face",
+    "Frame": "images",
+    "Pose": "pose",
+    "Tracker": "tracking.tracker",
+    "draw": "drawing",
+    "read_image": "io.photos",
+    "read_video": "io.video",
+    "update_many": "tracking.tracker",
+}
+__all__ = list(_MODULES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    globals()[name] = getattr(importlib.import_module(f"{__name__}.{_MODULES[name]}"), name)
+    return globals()[name]
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -15,6 +15,12 @@ INPUT_SCALE = 1 / 40
 # A stage's last layer is multiplied by these, so that a step of training moves each output by a fitting amount.
 OUTPUT_GAINS = (0.08,) * 4 + (0.04,) * 2 + (0.4,) * 199 + (0.15,) * 52 + (1.5,)
 
+# The detector's cell (i, j) sits on pixel (8 j, 8 i). It gives a score logit; the face's centre from the cell, in
+# strides; the log of its size over the usual one; and the cosine and sine of its roll.
+DETECTOR_OUTPUTS = 6
+DETECTOR_STRIDE = 8
+DETECTOR_SMALLEST_FACE, DETECTOR_USUAL_FACE, DETECTOR_LARGEST_FACE = 19, 28, 44
+
 
 class Convolution(NamedTuple):
     """A convolution with "same" padding, then batch normalisation and ReLU."""

@@ -3,12 +3,13 @@
 from dataclasses import dataclass, fields
 from functools import cached_property
 from pathlib import Path
+from typing import BinaryIO
 
 import numpy as np
 
 from ddfa_rt import geometry
 from ddfa_rt.architecture import EXPRESSION, IDENTITY, PARAMETER_COUNT, SHAPE
-from ddfa_rt.arrays import Float32Array, FloatArray, Int32Array
+from ddfa_rt.arrays import Float32Array, FloatArray, Int32Array, read_only
 
 _BOTH = ("Left", "Right")
 BLENDSHAPES: tuple[str, ...] = tuple(
@@ -70,12 +71,9 @@ class FaceModel:
     source_vertices: Int32Array  # (V,) each vertex's number in anny's mesh
 
     @classmethod
-    def load(cls, path: Path) -> "FaceModel":
-        with np.load(path) as archive:
-            arrays = {field.name: archive[field.name] for field in fields(cls)}
-        for array in arrays.values():
-            array.flags.writeable = False  # Every Face hands these out.
-        return cls(**arrays)
+    def load(cls, file: Path | BinaryIO) -> "FaceModel":
+        with np.load(file) as archive:
+            return cls(**{field.name: read_only(archive[field.name]) for field in fields(cls)})
 
     def save(self, path: Path) -> None:
         with path.open("wb") as file:
@@ -85,10 +83,10 @@ class FaceModel:
         blend = weights.astype(np.float32)
         basis = np.einsum("mpkd,pk->mpd", self.modes[:, vertices].astype(np.float32), blend)
         mean = np.einsum("pkd,pk->pd", self.mean[vertices], blend)
-        return Points(mean, np.ascontiguousarray(basis.reshape(len(basis), -1) * self.mode_steps[:, None]))
+        return Points(np.ascontiguousarray(mean), np.ascontiguousarray(basis.reshape(len(basis), -1) * self.mode_steps[:, None]))
 
     def _first_vertices(self, count: int) -> Points:
-        return Points(self.mean[:count], self.modes[:, :count].reshape(len(self.modes), -1) * self.mode_steps[:, None])
+        return Points(self.mean[:count].copy(), self.modes[:, :count].reshape(len(self.modes), -1) * self.mode_steps[:, None])
 
     @cached_property
     def face(self) -> Points:
@@ -106,18 +104,30 @@ class FaceModel:
     def anchors(self) -> Points:
         return self.surface_points(self.anchor_vertices, self.anchor_weights)
 
+    @cached_property
+    def landmark_directions(self) -> Float32Array:
+        """(68, 3) level unit vectors out from the head's axis: steadier than the normals of lids and lips."""
+        outwards = (self.landmarks.mean - self.origin * np.float32(0.75)) * np.float32([1, 0, 1])
+        return np.asarray(outwards / np.linalg.norm(outwards, axis=1, keepdims=True))
+
     def codes(self, points_mm: FloatArray) -> Float32Array:
         """The paper's normalised coordinate code (NCC) of points on the mean face: each axis scaled to 0..1."""
         face = self.mean[: len(self.uv)]
         return np.asarray(np.clip((points_mm - face.min(0)) / np.ptp(face, axis=0), 0, 1), np.float32)
 
-    def frontal_start(self, boxes: FloatArray) -> Float32Array:
-        """(N, 257) for the upright, frontal mean face whose landmarks fill each of (N, 4) boxes."""
-        own = geometry.bounding_box(self.landmarks.mean)
-        scale = (geometry.box_size(boxes) / geometry.box_size(own))[:, None]
-        parameters = np.zeros((len(boxes), PARAMETER_COUNT), np.float32)
-        parameters[:, :1] = np.sqrt(scale)
-        parameters[:, 4:6] = (boxes[:, :2] + boxes[:, 2:] - scale * (own[:2] + own[2:])) / 2
+    @cached_property
+    def _mean_square(self) -> FloatArray:
+        return geometry.box_square(geometry.bounding_box(self.landmarks.mean))
+
+    def frontal_start(self, squares: FloatArray) -> Float32Array:
+        """(N, 257) for the frontal mean face whose landmarks fill each row of x, y, size and roll."""
+        x, y, size, roll = squares[:, :4].T
+        own_x, own_y, own_size, _ = self._mean_square
+        scale = size / own_size
+        parameters = np.zeros((len(squares), PARAMETER_COUNT), np.float32)
+        parameters[:, 0], parameters[:, 3] = np.sqrt(scale) * np.cos(roll / 2), np.sqrt(scale) * np.sin(roll / 2)
+        parameters[:, 4] = x - scale * (np.cos(roll) * own_x - np.sin(roll) * own_y)
+        parameters[:, 5] = y - scale * (np.sin(roll) * own_x + np.cos(roll) * own_y)
         return parameters
 
     def mirrored(self, parameters: Float32Array, width: float | FloatArray) -> Float32Array:

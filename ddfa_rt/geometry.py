@@ -3,10 +3,12 @@
 from typing import Any
 
 import numpy as np
+from numba.extending import register_jitable
 
 from ddfa_rt.arrays import FloatArray
 
 
+@register_jitable
 def matrix_entries(w: Any, x: Any, y: Any, z: Any) -> tuple[Any, ...]:
     """The nine entries, by rows, of a quaternion's rotation times its squared length. Takes numbers or arrays."""
     ww, xx, yy, zz = w * w, x * x, y * y, z * z
@@ -20,7 +22,7 @@ def matrix_entries(w: Any, x: Any, y: Any, z: Any) -> tuple[Any, ...]:
 
 def scaled_rotation(parameters: FloatArray) -> FloatArray:
     """(..., 3, 3) from millimetres of the head to pixels, for (..., 4 or more) that start with the quaternion."""
-    entries = matrix_entries(*np.moveaxis(parameters[..., :4], -1, 0))
+    entries = matrix_entries(*(parameters[..., k] for k in range(4)))
     return np.stack(entries, -1).reshape(*parameters.shape[:-1], 3, 3)
 
 
@@ -41,8 +43,8 @@ def project(parameters: FloatArray, points_mm: FloatArray) -> FloatArray:
 
 def multiply(first: FloatArray, second: FloatArray) -> FloatArray:
     """The (..., 4) quaternion that turns by `second` and then by `first`."""
-    a, b, c, d = np.moveaxis(first, -1, 0)
-    w, x, y, z = np.moveaxis(second, -1, 0)
+    a, b, c, d = (first[..., k] for k in range(4))
+    w, x, y, z = (second[..., k] for k in range(4))
     return np.stack([a * w - b * x - c * y - d * z, a * x + b * w + c * z - d * y, a * y - b * z + c * w + d * x, a * z + b * y - c * x + d * w], -1)
 
 
@@ -51,6 +53,11 @@ def turn(rotation_vector: Any) -> FloatArray:
     half = np.asarray(rotation_vector) / 2
     angle = np.linalg.norm(half, axis=-1, keepdims=True)
     return np.concatenate([np.cos(angle), half * np.sinc(angle / np.pi)], -1)
+
+
+def planar_turn(angle: float) -> FloatArray:
+    """(2, 2), clockwise in the image by an angle in radians."""
+    return np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]])
 
 
 def euler_degrees(matrix: FloatArray) -> tuple[Any, Any, Any]:
@@ -89,3 +96,9 @@ def bounding_box(points: FloatArray) -> FloatArray:
 def box_size(boxes: FloatArray) -> FloatArray:
     """The square root of each box's area."""
     return np.asarray(np.sqrt((boxes[..., 2:] - boxes[..., :2]).prod(-1)))
+
+
+def box_square(boxes: FloatArray) -> FloatArray:
+    """(..., 4): the x and y of each box's centre, its size, and a roll of 0."""
+    size = box_size(boxes)[..., None]
+    return np.concatenate([(boxes[..., :2] + boxes[..., 2:]) / 2, size, 0 * size], -1)

@@ -3,9 +3,8 @@
 import torch
 from torch import Tensor, nn
 
-from ddfa_rt.architecture import INPUT_SCALE, INPUT_ZERO, OUTPUT_GAINS, PARAMETER_COUNT, POSE, Architecture, Convolution
+from ddfa_rt.architecture import DETECTOR_OUTPUTS, INPUT_SCALE, INPUT_ZERO, OUTPUT_GAINS, PARAMETER_COUNT, POSE, Architecture, Convolution
 
-DETECTOR_OUTPUTS = 4  # Score, the centre's x and y, and size.
 
 
 class Stream(nn.Module):
@@ -64,7 +63,7 @@ class Stage(nn.Module):
 
 
 class Detector(nn.Module):
-    """(N, H, W, 1) bytes to (N, H / 8, W / 8, 4): each cell's score logit, centre offset and log size."""
+    """(N, H, W, 1) bytes to (N, H / 8, W / 8, DETECTOR_OUTPUTS)."""
 
     def __init__(self, architecture: Architecture, *, normalise: bool = True) -> None:
         super().__init__()

@@ -33,3 +33,7 @@ class Backend(Kernels, Protocol):
 
     def runner(self, batch: "Batch", steps: Sequence[Step]) -> Runner:
         """Wrap the steps with whatever carries frames and fits to the device and back."""
+
+
+class CudaUnavailableError(RuntimeError):
+    """The GPU cannot be used; the message says why."""

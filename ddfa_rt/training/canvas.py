@@ -31,7 +31,7 @@ def upright(parameters: Float32Array, size: int, mm_per_pixel: float) -> tuple[F
     result = parameters.copy()
     result[:4] = geometry.multiply(geometry.turn([0, 0, -roll]), parameters[:4]) / np.sqrt(zoom)
     result[4:6] = (size - 1) / 2
-    linear = zoom * np.array([[np.cos(roll), -np.sin(roll)], [np.sin(roll), np.cos(roll)]])
+    linear = zoom * geometry.planar_turn(roll)
     return result, np.column_stack([linear, parameters[4:6] - linear @ result[4:6]])
 
 

@@ -8,7 +8,7 @@ from tqdm import tqdm
 
 from ddfa_rt import geometry
 from ddfa_rt.architecture import EXPRESSION
-from ddfa_rt.arrays import UInt8Array
+from ddfa_rt.arrays import FloatArray, UInt8Array
 from ddfa_rt.face_model import BLENDSHAPES
 from ddfa_rt.training.workspace import Workspace
 
@@ -29,6 +29,8 @@ class Corpus:
         yaw = geometry.euler_degrees(geometry.rotation(self.teacher))[0]
         self.taught = (np.abs(yaw) < TEACHER_YAW_LIMIT_DEG) & (fits["doubt_mm"] < TEACHER_DOUBT_LIMIT_MM)
         self.held_back = np.array([zlib.crc32(name.encode()) % HELD_BACK_ONE_IN == 0 for name in names])
+        mined = (workspace.work / "false_alarms.npz").exists()
+        self.false_alarms: np.ndarray = workspace.load("false_alarms.npz", "detector")["images"] if mined else np.empty(0)
         has_own = (workspace.work / "self_labels.npz").exists()
         self.relabel(workspace.load("self_labels.npz", "cascade")["parameters"] if has_own else np.full_like(self.teacher, np.nan))
 
@@ -53,11 +55,17 @@ class Corpus:
         cumulative = self._cumulative[kind]
         return int(np.searchsorted(cumulative, random.random() * cumulative[-1], "right")) if cumulative[-1] else None
 
-    def backdrop(self, size: int, random: np.random.Generator) -> UInt8Array:
-        """A square of a scene with no face in it, at a random zoom and angle."""
+    def backdrop(self, size: int, random: np.random.Generator, zoom: float = 1) -> UInt8Array:
+        """A square of a scene with no face in it, at a random scale and angle. A larger zoom takes in more."""
         scene = self.scenes[random.integers(len(self.scenes))]
         angle = random.normal(0, 0.1) if random.random() < 0.7 else random.uniform(-np.pi, np.pi)
-        linear = np.exp(random.uniform(-1.6, 0.4)) * np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]])
-        shift = random.uniform(0.25, 0.75, 2) * scene.shape[::-1] - linear.sum(1) * size / 2
-        flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
-        return np.asarray(cv2.warpAffine(scene, np.column_stack([linear, shift]), (size, size), flags=flags, borderMode=cv2.BORDER_REFLECT), np.uint8)
+        centre = random.uniform(0.25, 0.75, 2) * scene.shape[::-1]
+        return square_of(scene, centre, zoom * np.exp(random.uniform(-1.6, 0.4)), angle, size)
+
+
+def square_of(image: UInt8Array, centre: FloatArray, step: float, angle: float, size: int) -> UInt8Array:
+    """`size` pixels each way, `step` of the image's pixels apart and turned by `angle`."""
+    linear = step * geometry.planar_turn(angle)
+    warp = np.column_stack([linear, centre - linear.sum(1) * size / 2])
+    flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+    return np.asarray(cv2.warpAffine(image, warp, (size, size), flags=flags, borderMode=cv2.BORDER_REFLECT), np.uint8)

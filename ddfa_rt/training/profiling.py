@@ -7,8 +7,9 @@ import numpy as np
 
 from ddfa_rt import geometry
 from ddfa_rt.arrays import Float32Array, FloatArray
-from ddfa_rt.backends.cpu.pncc import FAR, rasterise
+from ddfa_rt.backends.cpu.pncc import FAR
 from ddfa_rt.face_model import FaceModel
+from ddfa_rt.rendering import render
 
 INSET_MM = 6
 COARSE = 4  # The background's warp is smooth, so it is worked out on a grid this many pixels apart.
@@ -42,9 +43,8 @@ def profile(model: FaceModel, before: Float32Array, after: Float32Array, size: i
     grazing = (1 + np.minimum(seen[:, 2], 0)) ** 2 * np.clip((np.abs(head[:, 0]) - 35) / 20, 0, 1)
     revealed = np.clip(seen[:, 2] - normals @ geometry.rotation(after)[2], 0, 1)
     texture = source - seen * (INSET_MM * geometry.pixels_per_mm(before) * grazing * revealed)[:, None]
-    values = np.column_stack([(texture - target)[:, :2], normals @ (light @ geometry.rotation(after))]).astype(np.float32)
-    depth, drawn = np.full((size, size), FAR), np.zeros((size, size, 3), np.float32)
-    rasterise(target.T.copy(), triangles, values, depth, drawn)
+    values = np.column_stack([(texture - target)[:, :2], normals @ (light @ geometry.rotation(after))])
+    drawn, depth = render(target, triangles, values, (size, size))
     on_head = depth < FAR
 
     background, in_front = _background_shift(drawn[::COARSE, ::COARSE, :2], on_head[::COARSE, ::COARSE], source)

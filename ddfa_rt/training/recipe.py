@@ -4,6 +4,9 @@ from dataclasses import dataclass, field
 
 from ddfa_rt.architecture import Architecture
 
+# The detector needs the cascade's labels of real profiles, and the cascade needs the detector's false alarms.
+STEPS = ("label", "face-model", "fit", "warm-up", "detector", "cascade", "export")
+
 
 @dataclass(frozen=True)
 class Schedule:
@@ -27,5 +30,6 @@ class Recipe:
     # The stages start with one set of weights, which learns from all their passes, and part at this share of the steps.
     part_stages_at: float = 0.8
     self_label_at: tuple[float, ...] = (0.12, 0.3, 0.55, 0.8)
+    detector_at: float = 0.12  # The share of the cascade's steps that is its warm-up.
     workers: int = 2
     device: str = "cpu"

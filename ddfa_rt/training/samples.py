@@ -38,25 +38,28 @@ class Sampler:
         self.painter, self.random = painter, painter.random
         self._pool: list[canvas.Canvas] = []
 
-    def draw(self, count: int) -> Samples:
-        random, model = self.random, self.painter.model
+    def canvases(self, count: int, repaint_share: float = REPAINT_SHARE) -> list[canvas.Canvas]:
         while len(self._pool) < 10 * count:
             self._pool.append(self.painter.any_canvas())
-        for _ in range(round(count * REPAINT_SHARE * (1 if len(self._pool) >= POOL_SIZE else 2))):
+        for _ in range(round(count * repaint_share * (1 if len(self._pool) >= POOL_SIZE else 1.5))):
             self._pool.append(self.painter.any_canvas())
         del self._pool[:-POOL_SIZE]
+        return [self._pool[index] for index in self.random.integers(len(self._pool), size=count)]
 
-        drawn = [self._pool[index] for index in random.integers(len(self._pool), size=count)]
+    def draw(self, count: int) -> Samples:
+        random, model = self.random, self.painter.model
+        drawn = self.canvases(count)
         has_face, flipped = random.random(count) > NO_FACE_SHARE, random.random(count) < 0.5
         truth = np.stack([item.parameters for item in drawn])
         truth[flipped] = model.mirrored(truth[flipped], canvas.SIZE)
         images = []
         for item, face, flip in zip(drawn, has_face, flipped, strict=True):
-            image = item.image if face else self._no_face(item)
+            image = item.image if face else self.no_face(item)
             if random.random() < OCCLUDED_SHARE:
                 image = augment.occlude(image, self.painter.corpus.backdrop(canvas.SIZE, random), FACE_SIZE, random)
-            image = augment.degrade(image, random)
-            images.append(self._cut_off(image[:, ::-1] if flip else image) if random.random() < CUT_OFF_SHARE else image[:, ::-1] if flip else image)
+            if random.random() < CUT_OFF_SHARE:
+                image = self._cut_off(image)
+            images.append(augment.degrade(image, random)[:, :: -1 if flip else 1])
         return Samples(images, truth, self.starts(truth), has_face)
 
     def starts(self, truth: Float32Array) -> Float32Array:
@@ -64,28 +67,28 @@ class Sampler:
         random, model, count = self.random, self.painter.model, len(truth)
         roll = random.normal(0, 0.3, count)
         roll = np.where(random.random(count) < 0.12, random.normal(0, 1.1, count), roll)
-        turn = geometry.turn(roll[:, None] * [0, 0, 1])
-        spin = geometry.rotation(turn)[:, :2, :2]
-        boxes = geometry.bounding_box(model.landmarks.in_image(truth)[..., :2] @ spin)
-        size, careless = geometry.box_size(boxes)[:, None], np.where(random.random((count, 1)) < 0.25, 2.2, 1)
-        centre = (boxes[:, :2] + boxes[:, 2:]) / 2 + size * careless * random.normal([0, -0.015], 0.06, (count, 2))
-        half = size / 2 * np.exp(careless * random.normal(0.03, 0.09, (count, 1)))
-        start = model.frontal_start(np.concatenate([centre - half, centre + half], 1))
-        start[:, :4] = geometry.multiply(turn, start[:, :4])
-        start[:, 4:6] = np.einsum("nij,nj->ni", spin, start[:, 4:6])
+        spin = geometry.rotation(geometry.turn(roll[:, None] * [0, 0, 1]))[:, :2, :2]
+        squares = geometry.box_square(geometry.bounding_box(model.landmarks.in_image(truth)[..., :2] @ spin))
+        careless = np.where(random.random((count, 1)) < 0.25, 2.2, 1)
+        centre = squares[:, :2] + squares[:, 2:3] * careless * random.normal([0, -0.015], 0.06, (count, 2))
+        size = squares[:, 2:3] * np.exp(careless * random.normal(0.03, 0.09, (count, 1)))
+        start = model.frontal_start(np.column_stack([np.einsum("nij,nj->ni", spin, centre), size, roll]))
 
         tracked = disturbed(truth, random.exponential(0.9, count).clip(0, 3), random)
         tracked[:, SHAPE] = 0.7 * np.roll(truth[:, SHAPE], 1, axis=0)  # Its own shape would give the answer away.
         return np.where(random.random((count, 1)) < TRACKED_SHARE, tracked, start)
 
-    def _no_face(self, item: canvas.Canvas) -> UInt8Array:
-        """A scene, a blank, or the back of a head: a real profile's rear half and its mirror image."""
+    def no_face(self, item: canvas.Canvas) -> UInt8Array:
+        """A scene, a blank, a false alarm, or the back of a head: a real profile's rear half and its mirror image."""
         random = self.random
         yaw = geometry.euler_degrees(geometry.rotation(item.parameters))[0]
         if item.real and yaw > 50:
             ear = round(canvas.SIZE / 2 - random.uniform(25, 70) / canvas.MM_PER_PIXEL)
             rear = item.image[:, :ear]
             return np.asarray(cv2.copyMakeBorder(np.hstack([rear, rear[:, ::-1]]), 0, 0, *[canvas.SIZE // 2 - ear] * 2, cv2.BORDER_REPLICATE), np.uint8)
+        alarms = self.painter.corpus.false_alarms
+        if len(alarms) and random.random() < 0.5:
+            return np.asarray(alarms[random.integers(len(alarms))])
         if random.random() < 0.05:
             return np.full_like(item.image, random.integers(256))
         return self.painter.corpus.backdrop(canvas.SIZE, random)

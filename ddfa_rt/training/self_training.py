@@ -28,8 +28,7 @@ def label(corpus: Corpus, model: FaceModel, passes: Passes, stages: Sequence[nn.
     best = np.zeros((len(images), PARAMETER_COUNT + 1), np.float32)
     starts = [corpus.labels[photos], corpus.teacher[photos]]
     for x, y, side in GUESSES:
-        centre, half = sizes * [x, y], sizes.min(1, keepdims=True) * side / 2
-        starts.append(model.frontal_start(np.concatenate([centre - half, centre + half], 1)))
+        starts.append(model.frontal_start(np.column_stack([sizes * [x, y], sizes.min(1) * side, np.zeros(len(sizes))])))
     for start in starts:
         todo = np.flatnonzero(np.isfinite(start).all(1) & (best[:, -1] < 0.9))
         if len(todo):

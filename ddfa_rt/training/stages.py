@@ -37,13 +37,13 @@ def new_stages(architecture: Architecture, *, shared: bool) -> nn.ModuleList:
     return nn.ModuleList(stages)
 
 
-def train_stages(workspace: Workspace, recipe: Recipe, model: FaceModel, deadline: float) -> bool:
-    """Continue `work/cascade.pt`. False if the deadline came before the last step."""
+def train_stages(workspace: Workspace, recipe: Recipe, model: FaceModel, deadline: float, until: float = 1) -> bool:
+    """Continue `work/cascade.pt` up to a share of its steps. False if the deadline came first."""
     corpus, schedule = Corpus(workspace), recipe.cascade
     samplers = [Sampler(Painter(corpus, model, random)) for random in np.random.default_rng().spawn(recipe.workers)]
     workers = [Passes(model, recipe.architecture, schedule.batch_size, recipe.device) for _ in samplers]
     cost = Cost(model, recipe.architecture.crop_mm).to(recipe.device)
-    for share in sorted({*recipe.self_label_at, recipe.part_stages_at, 1}):
+    for share in sorted(share for share in {*recipe.self_label_at, recipe.part_stages_at, until} if share <= until):
         stages = new_stages(recipe.architecture, shared=share <= recipe.part_stages_at).to(recipe.device)
         learner = Learner(workspace, "cascade", stages, schedule)
         if learner.step >= round(share * schedule.steps):

@@ -7,14 +7,12 @@ millimetres of the face; its transform (a, b, x, y) takes (u, v) to the pixel (x
 import math
 
 import numpy as np
-from numba.extending import register_jitable
 
 from ddfa_rt.architecture import EXPRESSION, IDENTITY, PARAMETER_COUNT
 from ddfa_rt.arrays import Float32Array, Int64Array
 from ddfa_rt.geometry import matrix_entries
 from ddfa_rt.jit import kernel
 
-register_jitable(matrix_entries)
 FIRST_IDENTITY, FIRST_EXPRESSION = IDENTITY.start, EXPRESSION.start
 IDENTITY_LIMIT = np.float32(5)
 

@@ -1,0 +1,76 @@
+"""Faces in still photos."""
+
+from collections.abc import Iterable
+from itertools import islice
+from typing import Any, Unpack
+
+import numpy as np
+
+from ddfa_rt.architecture import PARAMETER_COUNT
+from ddfa_rt.arrays import Float32Array, FloatArray, UInt8Array
+from ddfa_rt.detection.external import box_squares
+from ddfa_rt.engine import CONFIDENCE, Engine, Job, place_of
+from ddfa_rt.face import Face, make_face
+from ddfa_rt.images import as_bytes
+from ddfa_rt.options import Options, OptionValues
+
+MIN_FACE_SIZE = 0.04
+SURE = 0.9
+# Other readings of a box in which the upright start found no sure face: a share of its size, and a roll.
+OTHER_READINGS = np.array([(1, np.pi / 2), (1, -np.pi / 2), (1, np.pi), (0.65, 0), (0.45, 0), (1.4, 0)])
+PHOTOS_AT_ONCE = 256
+
+
+class Aligner:
+    """Finds and fits the faces in photos, keeping nothing from one to the next. docs/interface.md lists the options."""
+
+    def __init__(self, **options: Unpack[OptionValues]) -> None:
+        options.setdefault("min_face_size", MIN_FACE_SIZE)
+        self._engine = Engine(Options(**options))
+
+    @property
+    def device(self) -> str:
+        return self._engine.backend.device
+
+    def align(self, image: Any, boxes: Any = None) -> list[Face]:
+        """The faces in a photo, largest first; or, given (x0, y0, x1, y1) boxes, exactly one for each, in order."""
+        return self._engine.run([self._job(image, boxes)])[0]
+
+    def align_batch(self, images: Iterable[Any], boxes: Iterable[Any] | None = None) -> list[list[Face]]:
+        """`align` for each photo, through the networks together. `boxes` has a list of boxes, or None, for each."""
+        if boxes is None:
+            jobs = (self._job(image, None) for image in images)
+        else:
+            images, boxes = list(images), list(boxes)
+            if len(images) != len(boxes):
+                raise ValueError(f"There are {len(images)} images but {len(boxes)} lists of boxes.")
+            jobs = (self._job(*pair) for pair in zip(images, boxes, strict=True))
+        results: list[list[Face]] = []
+        while group := list(islice(jobs, PHOTOS_AT_ONCE)):
+            results += self._engine.run(group)
+        return results
+
+    def _job(self, source: Any, boxes: Any) -> Job[list[Face]]:
+        engine, image = self._engine, as_bytes(source)
+        if boxes is None:
+            fits = yield from engine.new_faces(image, engine.candidates(image), [], engine.options.max_faces)
+        else:
+            fits = yield from self._in_squares(image, box_squares(boxes))
+        view = engine.view(image, corrected=engine.options.camera is not None)
+        return [make_face(number, float(fit[CONFIDENCE]), fit[:PARAMETER_COUNT], engine.model, view) for number, fit in enumerate(fits)]
+
+    def _in_squares(self, image: UInt8Array, squares: FloatArray) -> Job[list[Float32Array]]:
+        model = self._engine.model.face_model
+        fits = yield image, model.frontal_start(squares)
+        for fit, (x, y, size, _) in zip(fits, squares, strict=True):
+            if fit[CONFIDENCE] < SURE:
+                readings = np.array([(x, y, size * share, roll) for share, roll in OTHER_READINGS])
+                others = yield image, np.concatenate([fit[None, :PARAMETER_COUNT], model.frontal_start(readings)])
+                others = yield image, others
+                # A fit that has wandered off to a neighbour is no answer for this box.
+                near = [np.hypot(*np.subtract(place_of(other)[:2], (x, y))) < size / 2 for other in others]
+                merit = others[:, CONFIDENCE] * near
+                merit[1:] -= 0.05
+                if merit.max() > fit[CONFIDENCE]:
+                    fit[:] = others[merit.argmax()]
+        return list(fits)

@@ -1,0 +1,1 @@
+"""CuPy raw kernels, with TensorRT or torch."""

@@ -1,0 +1,77 @@
+"""Open a GPU, and prove that it gives the CPU's answer before anyone relies on it."""
+
+import importlib
+from importlib.util import find_spec
+
+import numpy as np
+
+from ddfa_rt import geometry
+from ddfa_rt.arrays import Float32Array, UInt8Array
+from ddfa_rt.backends.cpu.backend import CpuBackend
+from ddfa_rt.backends.cuda.backend import BATCH_SIZES, CudaBackend, Stages
+from ddfa_rt.backends.cuda.gpu import Gpu
+from ddfa_rt.backends.cuda.tensorrt_stages import TensorRtStages
+from ddfa_rt.backends.protocol import CudaUnavailableError
+from ddfa_rt.cascade import Cascade
+from ddfa_rt.model_folder import ModelFolder
+from ddfa_rt.rendering import render, shading
+
+RUNNERS = ("tensorrt", "tensorrt_rtx", "torch")
+TOLERANCE = 0.005  # Of the face's size.
+PROBE_SIDE = 256
+
+
+def open_cuda(model: ModelFolder, index: int) -> CudaBackend:
+    """The first installed runner that works. Raises CudaUnavailableError with the reason for each that does not."""
+    try:
+        gpu = Gpu(index)
+    except Exception as error:  # A missing package, driver or library: each has its own type.
+        raise CudaUnavailableError(_first_line(error)) from error
+    failures = []
+    for runner in RUNNERS:
+        if find_spec(runner):
+            try:
+                with gpu.current():
+                    stages = _open_stages(runner, gpu, model)
+                return proven(gpu, stages, model)
+            except Exception as error:
+                failures.append(f"{runner}: {_first_line(error)}")
+    raise CudaUnavailableError(" ".join(failures) or f"none of {', '.join(RUNNERS)} is installed.")
+
+
+def proven(gpu: Gpu, stages: Stages, model: ModelFolder) -> CudaBackend:
+    """Fit a rendered head. Stages that are new must agree on it with float32 on the CPU."""
+    backend = CudaBackend(gpu, stages)
+    image, start = _probe(model)
+    fit = Cascade(backend, model, model.architecture.stages).run([image], start)
+    if not stages.trusted:
+        wanted = Cascade(CpuBackend(model, 1, exact=True), model, model.architecture.stages).run([image], start)
+        points, wanted_points = model.face_model.landmarks.in_image(np.concatenate([fit, wanted]))
+        error = np.linalg.norm(points - wanted_points, axis=1).mean() / geometry.box_size(geometry.bounding_box(wanted_points))
+        if not (error < TOLERANCE and abs(fit[0, -1] - wanted[0, -1]) < 0.1):
+            raise CudaUnavailableError(f"its landmarks are {error:.1%} of the face's size from the CPU's.")
+        stages.trust()
+    return backend
+
+
+def _open_stages(runner: str, gpu: Gpu, model: ModelFolder) -> Stages:
+    if runner != "torch":
+        return TensorRtStages(importlib.import_module(runner), gpu, model, BATCH_SIZES[-1])
+    from ddfa_rt.backends.cuda.torch_stages import TorchStages
+
+    return TorchStages(gpu, model)
+
+
+def _probe(model: ModelFolder) -> tuple[UInt8Array, Float32Array]:
+    """An image of the mean head, turned a little, and the frontal start for it."""
+    face_model = model.face_model
+    start = face_model.frontal_start(np.array([[PROBE_SIDE / 2, PROBE_SIDE / 2, PROBE_SIDE / 2, 0]]))
+    posed = start[0].copy()
+    posed[:4] = geometry.multiply(geometry.turn([0.1, 0.4, 0.1]), posed[:4])
+    vertices = geometry.project(posed, face_model.mean).astype(np.float32)
+    light = np.repeat(255 * shading(vertices, face_model.head_triangles)[:, None], 3, axis=1)
+    return render(vertices, face_model.head_triangles, light, (PROBE_SIDE, PROBE_SIDE))[0].astype(np.uint8), start
+
+
+def _first_line(error: Exception) -> str:
+    return (str(error).strip().splitlines() or [type(error).__name__])[0]

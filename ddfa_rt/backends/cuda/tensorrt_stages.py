@@ -1,0 +1,62 @@
+"""Run the stages with TensorRT or TensorRT-RTX."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from ddfa_rt.backends.cuda.engines import EngineCache, build_engine, logger
+from ddfa_rt.backends.cuda.gpu import Gpu
+from ddfa_rt.backends.protocol import CudaUnavailableError, Step
+from ddfa_rt.model_folder import ModelFolder
+
+
+class TensorRtStages:
+    def __init__(self, tensorrt: Any, gpu: Gpu, model: ModelFolder, most_faces: int) -> None:
+        self.name = f"{tensorrt.__name__} {tensorrt.__version__}"
+        self._tensorrt, self._gpu = tensorrt, gpu
+        self._cache = EngineCache(model.digest, self.name, gpu.name, most_faces)
+        self._runtime = tensorrt.Runtime(logger(tensorrt))
+        self._unchecked: dict[int, bytes] = {}
+        self._engines = []
+        for stage in range(model.architecture.stages):
+            cached = self._cache.read(stage)
+            engine = self._runtime.deserialize_cuda_engine(cached) if cached else None
+            if engine is None:
+                self._unchecked[stage] = build_engine(tensorrt, model, stage, most_faces)
+                engine = self._runtime.deserialize_cuda_engine(self._unchecked[stage])
+            self._engines.append(_succeeded(engine, "load an engine"))
+
+    @property
+    def trusted(self) -> bool:
+        return not self._unchecked
+
+    def trust(self) -> None:
+        """Only engines that have passed the check reach the cache."""
+        while self._unchecked:
+            self._cache.write(*self._unchecked.popitem())
+
+    def bind(self, stage: int, inputs: dict[str, Any], changes: Any) -> Step:
+        engine, settings = self._engines[stage], []
+        if self._tensorrt.__name__ == "tensorrt_rtx":
+            # Else it starts on stand-in kernels while it compiles, and the graph would keep those.
+            settings.append(engine.create_runtime_config())
+            settings[0].dynamic_shapes_kernel_specialization_strategy = self._tensorrt.DynamicShapesKernelSpecializationStrategy.EAGER
+        context = _succeeded(engine.create_execution_context(*settings), "create a context")
+        for name, array in inputs.items():
+            _succeeded(context.set_input_shape(name, array.shape), f"take the shape of {name}")
+        for name, array in {**inputs, "changes": changes}.items():
+            _succeeded(context.set_tensor_address(name, self._gpu.address(array)), f"take the address of {name}")
+
+        def run(_kept_alive: object = settings) -> None:
+            _succeeded(context.execute_async_v3(self._gpu.stream), "run a stage")
+
+        return run
+
+    def capture(self, steps: Sequence[Step]) -> Step:
+        return self._gpu.capture(steps)
+
+
+def _succeeded(result: Any, action: str) -> Any:
+    """TensorRT reports failure by what it returns."""
+    if result is None or result is False:
+        raise CudaUnavailableError(f"TensorRT could not {action}.")
+    return result

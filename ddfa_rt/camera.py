@@ -1,0 +1,71 @@
+"""The pinhole camera that turns pixels into millimetres."""
+
+import math
+from dataclasses import dataclass
+from functools import lru_cache
+
+import numpy as np
+
+from ddfa_rt.arrays import FloatArray
+
+USUAL_FOV_DEG = 60.0  # Across the longer side: about what webcams and phones have.
+
+
+@dataclass(frozen=True, kw_only=True)
+class Camera:
+    """`Camera(fov_deg=70)` from a horizontal field of view, or `Camera(fx=, fy=, cx=, cy=)` from intrinsics in pixels.
+
+    `width` and `height` say which image size the numbers are for. Frames of another size rescale them.
+    """
+
+    fov_deg: float | None = None
+    fx: float | None = None
+    fy: float | None = None
+    cx: float | None = None
+    cy: float | None = None
+    width: int | None = None
+    height: int | None = None
+
+    def __post_init__(self) -> None:
+        if (self.fov_deg is None) == (self.fx is None):
+            raise ValueError("A Camera takes either fov_deg or fx.")
+        if self.fov_deg is not None and not 0 < self.fov_deg < 180:
+            raise ValueError(f"fov_deg is {self.fov_deg}; expected between 0 and 180.")
+        for name in ("fx", "fy", "width", "height"):
+            if (value := getattr(self, name)) is not None and not 0 < value < math.inf:
+                raise ValueError(f"{name} is {value}; expected a positive number.")
+        if (self.width is None) != (self.height is None):
+            raise ValueError("A Camera takes both width and height, or neither.")
+
+    def for_image(self, width: int, height: int) -> "Camera":
+        """The same camera with every intrinsic filled in for an image of this size."""
+        zoom_x, zoom_y = width / (self.width or width), height / (self.height or height)
+        if self.fx is None:
+            fx = fy = width / 2 / math.tan(math.radians(self.fov_deg or 0) / 2)
+        else:
+            fx, fy = self.fx * zoom_x, (self.fy or self.fx) * zoom_y
+        cx = (width - 1) / 2 if self.cx is None else (self.cx + 0.5) * zoom_x - 0.5
+        cy = (height - 1) / 2 if self.cy is None else (self.cy + 0.5) * zoom_y - 0.5
+        return Camera(fx=fx, fy=fy, cx=cx, cy=cy, width=width, height=height)
+
+    def projection_matrix(self) -> FloatArray:
+        """(3, 4), from millimetres in the camera's frame to homogeneous pixels."""
+        known = self.for_image(self.width, self.height) if self.width and self.height else self
+        if known.fx is None or known.cx is None or known.cy is None:
+            raise ValueError("This Camera does not know its image's size. Give it width and height, or use face.camera.")
+        return np.array([[known.fx, 0, known.cx, 0], [0, known.fy or known.fx, known.cy, 0], [0, 0, 1, 0]], float)
+
+
+@dataclass(frozen=True)
+class View:
+    """How a face was seen."""
+
+    camera: Camera  # With every intrinsic.
+    corrected: bool  # Whether angles allow for perspective.
+    face_width_mm: float | None
+
+
+@lru_cache(maxsize=64)
+def view_of(camera: Camera | None, width: int, height: int, corrected: bool, face_width_mm: float | None) -> View:
+    usual = Camera(fx=max(width, height) / 2 / math.tan(math.radians(USUAL_FOV_DEG) / 2))
+    return View((camera or usual).for_image(width, height), corrected, face_width_mm)

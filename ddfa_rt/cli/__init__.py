@@ -1,0 +1,1 @@
+"""The `ddfa-rt` command."""

@@ -1,0 +1,1 @@
+"""Finding faces to start the cascade from."""

@@ -1,0 +1,44 @@
+"""From the detector network's cells to candidates: rows of x, y, size, roll in radians, and score."""
+
+import math
+
+import numpy as np
+
+from ddfa_rt.architecture import DETECTOR_STRIDE, DETECTOR_USUAL_FACE
+from ddfa_rt.arrays import Float32Array, FloatArray
+from ddfa_rt.jit import kernel
+
+SAME_FACE = 0.45  # Centres nearer than this share of the larger size are one face.
+
+
+@kernel
+def decode(cells: Float32Array, min_score: float) -> FloatArray:
+    """(N, 5) distinct candidates, best first, in the pixels of the image that gave these (H, W, outputs) cells."""
+    rows, columns = np.nonzero(cells[:, :, 0] > math.log(min_score / (1 - min_score)))
+    candidates = np.empty((len(rows), 5))
+    for i in range(len(rows)):
+        cell = cells[rows[i], columns[i]]
+        candidates[i, 0] = DETECTOR_STRIDE * (columns[i] + cell[1])
+        candidates[i, 1] = DETECTOR_STRIDE * (rows[i] + cell[2])
+        candidates[i, 2] = DETECTOR_USUAL_FACE * math.exp(cell[3])
+        candidates[i, 3] = math.atan2(cell[5], cell[4])
+        candidates[i, 4] = 1 / (1 + math.exp(-cell[0]))
+    return distinct(candidates)
+
+
+@kernel
+def distinct(candidates: FloatArray) -> FloatArray:
+    """The best candidate for each face, best first."""
+    kept = np.empty_like(candidates)
+    scores = candidates[:, 4].copy()
+    count = 0
+    while len(scores) and scores.max() > 0:
+        best = candidates[scores.argmax()]
+        for k in range(5):
+            kept[count, k] = best[k]
+        count += 1
+        for i in range(len(scores)):
+            other = candidates[i]
+            if not math.hypot(other[0] - best[0], other[1] - best[1]) > SAME_FACE * max(other[2], best[2]):
+                scores[i] = 0
+    return kept[:count]

@@ -1,0 +1,127 @@
+"""What `Tracker` and `Aligner` both stand on: a model, a cascade and a detector, and the finding of new faces.
+
+Work that needs the cascade is written as a generator, a `Job`, which yields an image with starting parameters and
+is sent the fits. `Engine.run` advances many jobs at once, so that streams and photos share batches.
+"""
+
+import math
+from collections.abc import Generator, Iterable, Sequence
+from numbers import Integral
+from typing import Any, TypeVar
+
+import numpy as np
+
+from ddfa_rt.architecture import PARAMETER_COUNT
+from ddfa_rt.arrays import Float32Array, FloatArray, UInt8Array
+from ddfa_rt.backends.selection import open_backend
+from ddfa_rt.camera import View, view_of
+from ddfa_rt.cascade import Cascade
+from ddfa_rt.detection.cells import distinct
+from ddfa_rt.detection.external import ExternalDetector, MediaPipeBoxes
+from ddfa_rt.detection.pyramid import Area, PyramidDetector
+from ddfa_rt.model_folder import open_model
+from ddfa_rt.options import Options, check_range
+
+Result = TypeVar("Result")
+Job = Generator[tuple[UInt8Array, Float32Array], Float32Array, Result]
+
+CONFIDENCE = PARAMETER_COUNT  # Its place in a fit.
+FACE_SIZE_MM = 140  # The side of a square as large as the landmarks' box.
+SAME_FACE_MM = 55  # Two fits whose pivots are nearer than this sit on one face.
+SMALLEST_FACE_PIXELS = 14
+WORTH_A_SECOND_RUN = 0.15
+SPARE_CANDIDATES = 12  # Beyond the faces wanted, for those that turn out to be none.
+
+
+def place_of(fit: Float32Array) -> tuple[float, float, float]:
+    """The pivot's x and y, and the face's size, in pixels."""
+    w, x, y, z, column, row = fit[:6].tolist()
+    return column, row, (w * w + x * x + y * y + z * z) * FACE_SIZE_MM
+
+
+def same_face(first: Sequence[float], second: Sequence[float]) -> bool:
+    """Whether two places, each x, y and size, are one face."""
+    return math.hypot(first[0] - second[0], first[1] - second[1]) < max(first[2], second[2]) * SAME_FACE_MM / FACE_SIZE_MM
+
+
+class Engine:
+    def __init__(self, options: Options) -> None:
+        self.options = options
+        self.model = open_model(options.model)
+        stages = self.model.architecture.stages if options.stages is None else options.stages
+        check_range("stages", stages, 0, self.model.architecture.stages, Integral)
+        self.backend, self.why_this_device = open_backend(options.device, self.model, options.threads)
+        self.cascade = Cascade(self.backend, self.model, stages)
+        self.detector: PyramidDetector | ExternalDetector
+        if options.detector == "default":
+            self.detector = PyramidDetector(self.model, options.threads)
+        else:
+            self.detector = ExternalDetector(options.detector if callable(options.detector) else MediaPipeBoxes())
+        # Taking up a face needs more evidence than keeping one.
+        self.confidence_to_start = options.min_confidence ** (1 / 3)
+
+    def run(self, jobs: Iterable[Job[Result]]) -> list[Result]:
+        waiting: list[tuple[int, Job[Result], Any]] = [(number, job, None) for number, job in enumerate(jobs)]
+        results: list[Any] = [None] * len(waiting)
+        while True:
+            asking, images, starts = [], [], []
+            for number, job, answer in waiting:
+                try:
+                    image, start = job.send(answer)
+                except StopIteration as done:
+                    results[number] = done.value
+                else:
+                    asking.append((number, job, slice(len(images), len(images) + len(start))))
+                    images += [image] * len(start)
+                    starts.append(start[:, :PARAMETER_COUNT])
+            if not asking:
+                return results
+            fits = self.cascade.run(images, starts[0] if len(starts) == 1 else np.concatenate(starts))
+            waiting = [(number, job, fits[rows]) for number, job, rows in asking]
+
+    def view(self, image: UInt8Array, *, corrected: bool) -> View:
+        return view_of(self.options.camera, image.shape[1], image.shape[0], corrected, self.options.face_width_mm)
+
+    def search_space(self, image: UInt8Array) -> tuple[Area, float]:
+        """The part of the image where faces count, and the size of the smallest that does."""
+        height, width = image.shape[:2]
+        x0, y0, x1, y1 = self.options.region or (0, 0, width, height)
+        area = (max(x0, 0), max(y0, 0), min(x1, width), min(y1, height))
+        if area[0] >= area[2] or area[1] >= area[3]:
+            raise ValueError(f"region {self.options.region} lies outside the {width} x {height} image.")
+        return area, max(self.options.min_face_size * min(height, width), SMALLEST_FACE_PIXELS)
+
+    @staticmethod
+    def counts(place: Sequence[float], area: Area, smallest: float) -> bool:
+        """Whether a face is large enough, no larger than an image can show, and at least a third within the area."""
+        x, y, size = place[:3]
+        slack = size / 6
+        within = area[0] - slack < x < area[2] + slack and area[1] - slack < y < area[3] + slack
+        return within and smallest <= size < 2.5 * max(area[2], area[3])
+
+    def candidates(self, image: UInt8Array, parts: Iterable[int] | None = None) -> FloatArray:
+        """(N, 5) rows of x, y, size, roll and score from some parts of the search, or all; best first."""
+        space = self.search_space(image)
+        parts = range(self.detector.parts(*space)) if parts is None else parts
+        return distinct(np.concatenate([self.detector.find(image, *space, part) for part in parts]))
+
+    def new_faces(self, image: UInt8Array, candidates: FloatArray, taken: Sequence[Sequence[float]], room: int) -> Job[list[Float32Array]]:
+        """The fits of the candidates that prove to be faces and are not at a place already taken, largest first."""
+        area, smallest = self.search_space(image)
+        rows = [row for row in candidates.tolist() if self.counts(row, area, 0.7 * smallest) and not any(same_face(row, place) for place in taken)]
+        if not rows:
+            return []
+        # Doubtful candidates go last; among the rest, the large ones matter most.
+        rows.sort(key=lambda row: (row[4] < 0.5, -row[2] if row[4] >= 0.5 else -row[4]))
+        fits = yield image, self.model.face_model.frontal_start(np.array(rows[: room + SPARE_CANDIDATES]))
+        fits = fits[fits[:, CONFIDENCE] >= min(WORTH_A_SECOND_RUN, self.confidence_to_start)]
+        if len(fits):
+            fits = yield image, fits
+        found: list[Float32Array] = []
+        places = list(taken)
+        for fit in fits[np.argsort(-fits[:, CONFIDENCE], kind="stable")]:
+            place = place_of(fit)
+            if fit[CONFIDENCE] >= self.confidence_to_start and self.counts(place, area, smallest) and not any(same_face(place, other) for other in places):
+                found.append(fit)
+                places.append(place)
+        return sorted(found, key=lambda fit: -place_of(fit)[2])[:room]

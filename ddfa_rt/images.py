@@ -1,0 +1,65 @@
+"""Images as callers have them, turned into the byte arrays that the kernels read."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ddfa_rt.arrays import UInt8Array
+
+MAX_SIDE = 32_768
+
+
+@dataclass(frozen=True, eq=False)
+class Frame:
+    image: UInt8Array  # (H, W, 3) BGR, upright
+    time_s: float
+    index: int
+
+
+def as_bytes(image: Any) -> UInt8Array:
+    """(H, W) or (H, W, 3 or 4) bytes. A byte array is returned as it is, whatever its strides."""
+    if not isinstance(image, np.ndarray):
+        image = _as_array(image)
+    shape = image.shape
+    if len(shape) != 2 and (len(shape) != 3 or shape[2] not in (3, 4)):
+        if len(shape) != 3 or shape[2] != 1:
+            hint = " Try image.transpose(1, 2, 0)." if len(shape) == 3 and shape[0] in (1, 3, 4) else ""
+            raise ValueError(f"image has shape {shape}; expected height x width, or height x width x 1, 3 or 4 channels.{hint}")
+        image = image[..., 0]
+    if not (0 < shape[0] <= MAX_SIDE and 0 < shape[1] <= MAX_SIDE):
+        raise ValueError(f"image has shape {shape}; each side must be from 1 to {MAX_SIDE} pixels.")
+    result: UInt8Array = image if image.dtype == np.uint8 else _to_bytes(image)
+    return result
+
+
+def _as_array(image: Any) -> np.ndarray:
+    if isinstance(image, Frame):
+        return image.image
+    if hasattr(image, "to_ndarray"):  # An av frame.
+        return np.rot90(image.to_ndarray(format="bgr24"), round(image.rotation / 90))
+    if hasattr(image, "getbands"):  # A PIL image, which may hold palette numbers or CMYK.
+        return np.asarray(image) if image.getbands()[0] in "IF" else np.asarray(image.convert("RGB"))[..., ::-1]
+    if hasattr(image, "detach"):  # A torch tensor.
+        return np.asarray(image.detach().cpu())
+    if not hasattr(image, "__array__"):
+        raise TypeError(f"image is of type {type(image).__name__}; expected an array. read_image and read_video open files.")
+    return np.asarray(image)
+
+
+def _to_bytes(image: np.ndarray) -> UInt8Array:
+    """Whole numbers keep their top 8 bits in use; floats run from 0 to 1 or from 0 to 255."""
+    if image.dtype.kind not in "uif":
+        raise TypeError(f"image has dtype {image.dtype}; expected integers or floats.")
+    if image.ndim == 3:
+        image = image[..., :3]  # Alpha must not set the range.
+    low, high = float(image.min()), float(image.max())
+    if not np.isfinite(low + high):
+        raise ValueError("image holds NaN or infinity.")
+    if low < -0.25 * max(high, 1):  # Resampling overshoots a little; a normalised tensor is far below 0.
+        raise ValueError(f"image holds values from {low:g} to {high:g}; expected 0 to 1 or 0 to 255. Undo its normalisation.")
+    if image.dtype.kind == "f" and high < 300:
+        scaled = image * np.float32(255 if high < 2 else 1) + np.float32(0.5)
+    else:
+        scaled = image // 2 ** max(int(high).bit_length() - 8, 0)
+    return np.asarray(np.clip(scaled, 0, 255), np.uint8)

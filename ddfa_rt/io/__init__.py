@@ -1,0 +1,1 @@
+"""Readers and writers: video, photos, tables, meshes and network streams."""

@@ -1,0 +1,77 @@
+"""A trained model on disk. docs/model-card.md describes the format."""
+
+import hashlib
+import io
+import json
+import os
+from collections.abc import Mapping
+from dataclasses import asdict
+from functools import lru_cache
+from pathlib import Path
+
+import numpy as np
+
+from ddfa_rt.architecture import Architecture
+from ddfa_rt.face_model import FaceModel
+from ddfa_rt.weights import Weights
+
+FORMAT = 1
+MANIFEST = "model.json"
+SHIPPED = Path(__file__).parent / "model"
+
+ModelName = str | os.PathLike[str] | None
+
+
+class ModelFolder:
+    """Networks are named `stage1`, `stage2`, ... and `detector`. Every file is checked against the manifest."""
+
+    def __init__(self, path: Path, manifest: bytes) -> None:
+        self.path = path
+        self.digest = hashlib.sha256(manifest).hexdigest()
+        try:
+            fields = json.loads(manifest)
+            if fields["format"] > FORMAT:
+                raise NotImplementedError
+            self.architecture = Architecture.from_json(fields["architecture"])
+            self._digests = dict(fields["sha256"])
+        except NotImplementedError:
+            raise ValueError(f"{path} is a model of format {fields['format']}; this ddfa-rt reads up to {FORMAT}. Upgrade it.") from None
+        except (ValueError, KeyError, TypeError) as error:
+            raise ValueError(f"{path / MANIFEST} is damaged ({error!r}).") from None
+        self.face_model = FaceModel.load(io.BytesIO(self._read("face_model.npz")))
+
+    def weights(self, network: str) -> Weights:
+        with np.load(io.BytesIO(self._read(f"{network}.npz"))) as archive:
+            return {name: archive[name].astype(np.float32) for name in archive}
+
+    def int8_graph(self, network: str) -> bytes:
+        return self._read(f"{network}.onnx")
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return open_model, (None if self.path == SHIPPED else self.path,)
+
+    def _read(self, name: str) -> bytes:
+        content = (self.path / name).read_bytes()
+        if hashlib.sha256(content).hexdigest() != self._digests.get(name):
+            raise ValueError(f"{self.path / name} is damaged: it does not match its checksum in {MANIFEST}.")
+        return content
+
+
+def open_model(model: ModelName = None) -> ModelFolder:
+    """The shipped model, or the one in a folder."""
+    path = SHIPPED if model is None else Path(model).resolve()
+    if not (path / MANIFEST).is_file():
+        raise FileNotFoundError(f"{path} is not a model folder: it has no {MANIFEST}.")
+    return _cached_folder(path, (path / MANIFEST).read_bytes())
+
+
+_cached_folder = lru_cache(maxsize=4)(ModelFolder)
+
+
+def write_model(path: Path, architecture: Architecture, files: Mapping[str, bytes]) -> None:
+    path.mkdir(parents=True, exist_ok=True)
+    for name, content in files.items():
+        (path / name).write_bytes(content)
+    digests = {name: hashlib.sha256(content).hexdigest() for name, content in files.items()}
+    manifest = {"format": FORMAT, "architecture": asdict(architecture), "sha256": digests}
+    (path / MANIFEST).write_text(json.dumps(manifest, indent=1) + "\n", encoding="utf-8")

@@ -1,0 +1,65 @@
+"""Where a head is and which way it faces."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from ddfa_rt import geometry
+from ddfa_rt.arrays import FloatArray, read_only
+
+
+@dataclass(frozen=True, eq=False)
+class Pose:
+    """From the head's frame, whose origin is between the ears, to the camera's."""
+
+    rotation: FloatArray  # (3, 3)
+    position_mm: FloatArray  # (3,)
+
+    @property
+    def yaw_deg(self) -> float:
+        """Positive when the nose turns to the image's right."""
+        return float(geometry.euler_degrees(self.rotation)[0])
+
+    @property
+    def pitch_deg(self) -> float:
+        """Positive when the nose turns up."""
+        return float(geometry.euler_degrees(self.rotation)[1])
+
+    @property
+    def roll_deg(self) -> float:
+        """Positive clockwise in the image."""
+        return float(geometry.euler_degrees(self.rotation)[2])
+
+    @property
+    def matrix(self) -> FloatArray:
+        """(4, 4)."""
+        matrix = np.eye(4)
+        matrix[:3, :3], matrix[:3, 3] = self.rotation, self.position_mm
+        return matrix
+
+    def relative_to(self, other: "Pose") -> "Pose":
+        """This pose in the frame of another, such as a person's resting pose."""
+        return Pose(read_only(other.rotation.T @ self.rotation), read_only(other.rotation.T @ (self.position_mm - other.position_mm)))
+
+    def __repr__(self) -> str:
+        position = ", ".join(f"{value:.0f}" for value in self.position_mm)
+        return f"Pose(yaw_deg={self.yaw_deg:.1f}, pitch_deg={self.pitch_deg:.1f}, roll_deg={self.roll_deg:.1f}, position_mm=({position}))"
+
+
+@dataclass(frozen=True)
+class Sightline:
+    """The cascade fits without perspective: it sees a head as a camera aimed straight at it would."""
+
+    turn: FloatArray  # (3, 3), from that aimed camera's axes to the real one's
+    pivot_mm: FloatArray  # (3,) in the real camera's frame
+
+    @classmethod
+    def towards(cls, projection: FloatArray, x: float, y: float, pixels_per_mm: float) -> "Sightline":
+        (fx, _, cx, _), (_, fy, cy, _), _ = projection.tolist()
+        u, v = (x - cx) / fx, (y - cy) / fy
+        length = math.sqrt(u * u + v * v + 1)
+        # Off the axis, an image is stretched by `length` away from its centre; the fit's one scale takes up half.
+        depth = math.sqrt(fx * fy * length) / pixels_per_mm
+        entries = geometry.matrix_entries(length + 1, -v, u, 0)
+        return cls(np.array(entries).reshape(3, 3) / (2 * length * (length + 1)), np.array([u * depth, v * depth, depth]))

@@ -1,0 +1,56 @@
+"""Small grey pictures of a face and of its scene: enough to notice a cut, and far too little to recognise anyone."""
+
+import math
+
+import numpy as np
+
+from ddfa_rt.arrays import Float32Array, Int64Array
+from ddfa_rt.backends.cpu.crop import brightness, crop
+from ddfa_rt.geometry import matrix_entries
+from ddfa_rt.jit import kernel
+
+SCENE_SIDE = 16
+CHANGED_LEVELS = 22
+FACE_SIDE, FACE_MM = 24, 170.0
+
+
+@kernel
+def scene_picture(frame: Int64Array) -> Float32Array:
+    """Grey levels at a grid of points over a frame record."""
+    picture = np.empty(SCENE_SIDE * SCENE_SIDE, np.float32)
+    for row in range(SCENE_SIDE):
+        for column in range(SCENE_SIDE):
+            x, y = frame[6] * (2 * column + 1) // (2 * SCENE_SIDE), frame[7] * (2 * row + 1) // (2 * SCENE_SIDE)
+            picture[row * SCENE_SIDE + column] = brightness(frame[0] + y * frame[1] + x * frame[2], frame[3]) / 4
+    return picture
+
+
+@kernel
+def scene_change(before: Float32Array, after: Float32Array) -> float:
+    """The share of points that have changed."""
+    changed = 0
+    for i in range(len(before)):
+        changed += abs(before[i] - after[i]) > CHANGED_LEVELS
+    return changed / len(before)
+
+
+@kernel
+def face_picture(frame: Int64Array, fit: Float32Array) -> Float32Array:
+    """The edges in a coarse upright crop of the face, as a unit vector."""
+    scale, matrix = fit[0] ** 2 + fit[1] ** 2 + fit[2] ** 2 + fit[3] ** 2, matrix_entries(fit[0], fit[1], fit[2], fit[3])
+    roll = math.atan2(-matrix[1], matrix[4])
+    transform = np.empty((1, 4), np.float32)
+    transform[0, 0], transform[0, 1], transform[0, 2], transform[0, 3] = scale * math.cos(roll), scale * math.sin(roll), fit[4], fit[5]
+    grey = np.empty((1, FACE_SIDE, FACE_SIDE), np.float32)
+    crop(frame.reshape(1, -1), transform, FACE_SIDE, FACE_MM, grey, np.empty((1, FACE_SIDE // 2, FACE_SIDE // 2, 8), np.uint8))
+    edges = np.empty(2 * (FACE_SIDE - 2) ** 2, np.float32)
+    i, total = 0, 1e-6
+    for row in range(1, FACE_SIDE - 1):
+        for column in range(1, FACE_SIDE - 1):
+            for edge in (grey[0, row, column + 1] - grey[0, row, column - 1], grey[0, row + 1, column] - grey[0, row - 1, column]):
+                edges[i] = edge / (abs(edge) + np.float32(25))  # A few strong edges must not decide.
+                total += edges[i] * edges[i]
+                i += 1
+    for i in range(len(edges)):
+        edges[i] *= np.float32(1 / math.sqrt(total))
+    return edges

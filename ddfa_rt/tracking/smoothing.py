@@ -1,0 +1,52 @@
+"""A low-pass filter on `p` that opens as soon as the face really moves."""
+
+import math
+
+import numpy as np
+
+from ddfa_rt.architecture import EXPRESSION, IDENTITY, PARAMETER_COUNT
+from ddfa_rt.arrays import Float32Array
+from ddfa_rt.jit import kernel
+
+FIRST_IDENTITY, FIRST_EXPRESSION = IDENTITY.start, EXPRESSION.start
+POSE_SETTLES_S, EXPRESSION_SETTLES_S, IDENTITY_SETTLES_S = 0.35, 0.15, 1.5
+# How far the raw fit strays from a still face. Anything well beyond is movement, and passes at once.
+SHIFT_NOISE_MM, TURN_NOISE_MM, EXPRESSION_NOISE = 0.55, 1.0, 0.05
+LEVER_MM = 65  # The typical distance of a landmark from the pivot.
+
+
+@kernel
+def passing_share(gap: float, noise: float, settles_s: float, elapsed_s: float) -> float:
+    """How much of a gap to close now."""
+    return elapsed_s / (elapsed_s + settles_s / (1 + (gap / noise) ** 4))
+
+
+@kernel
+def smooth(smoothed: Float32Array, raw: Float32Array, elapsed_s: float, age_s: float, strength: float) -> None:
+    """Move the (257,) smoothed parameters towards the raw ones, `elapsed_s` after the last call and `age_s` after the first."""
+    scale, agreement = 0.0, 0.0
+    for i in range(4):
+        scale += raw[i] * raw[i]
+        agreement += raw[i] * smoothed[i]
+    sign = 1 if agreement >= 0 else -1
+    turn = 0.0
+    for i in range(4):
+        turn += (sign * raw[i] - smoothed[i]) ** 2
+    turn = 2 * LEVER_MM * math.sqrt(turn / scale)
+    shift = math.hypot(raw[4] - smoothed[4], raw[5] - smoothed[5]) / scale
+    width = np.sqrt(strength)
+
+    share = passing_share(turn, TURN_NOISE_MM * width, POSE_SETTLES_S * strength, elapsed_s)
+    for i in range(4):
+        smoothed[i] += share * (sign * raw[i] - smoothed[i])
+    share = passing_share(shift, SHIFT_NOISE_MM * width, POSE_SETTLES_S * strength, elapsed_s)
+    for i in range(4, FIRST_IDENTITY):
+        smoothed[i] += share * (raw[i] - smoothed[i])
+    share = elapsed_s / (elapsed_s + min(age_s, IDENTITY_SETTLES_S * strength))  # At first, the plain mean.
+    for i in range(FIRST_IDENTITY, FIRST_EXPRESSION):
+        smoothed[i] += share * (raw[i] - smoothed[i])
+    for i in range(FIRST_EXPRESSION, PARAMETER_COUNT):
+        gap = raw[i] - smoothed[i]
+        smoothed[i] += gap * passing_share(gap, EXPRESSION_NOISE * width, EXPRESSION_SETTLES_S * strength, elapsed_s)
+        if smoothed[i] < 1e-4:  # Else it decays into denormal numbers, which are slow.
+            smoothed[i] = 0

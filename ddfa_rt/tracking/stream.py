@@ -1,0 +1,121 @@
+"""The tracks of one video, and what becomes of them in each frame."""
+
+import math
+
+import numpy as np
+
+from ddfa_rt.arrays import Float32Array, FloatArray, UInt8Array
+from ddfa_rt.batch import frame_record
+from ddfa_rt.engine import CONFIDENCE, Engine, Job, place_of, same_face
+from ddfa_rt.face import Face, make_face
+from ddfa_rt.tracking.appearance import face_picture, scene_picture
+from ddfa_rt.tracking.track import ALIKE, Sighting, Track
+
+USUAL_FRAME_S = 1 / 30
+SWEEP_S = 0.27  # While faces are tracked, the search for newcomers covers the frame once in this time.
+REACH, REACH_PER_S = 1.5, 2.0  # How many face sizes away a lost face may turn up, unless it is plainly the same.
+
+
+class Stream:
+    def __init__(self, engine: Engine, smoothing: float, forget_after_s: float) -> None:
+        self._engine, self._smoothing, self._forget_after_s = engine, smoothing, forget_after_s
+        self._next_id = 0
+        self.reset()
+
+    def reset(self) -> None:
+        self._tracks: list[Track] = []
+        self._shape: tuple[int, ...] | None = None
+        self._given_s: float | None = None
+        self._clock_s = 0.0  # Always rises, whatever the caller's times do.
+        self._swept = 0.0
+
+    def advance(self, image: UInt8Array, time_s: float | None) -> Job[list[Face]]:
+        engine, options = self._engine, self._engine.options
+        space = engine.search_space(image)
+        elapsed = self._tick(time_s)
+        self._follow_size(image.shape[:2])
+        record = np.array(frame_record(image), np.int64)
+        scene = scene_picture(record)
+
+        def sight(fit: Float32Array) -> Sighting:
+            return Sighting(fit, place_of(fit), face_picture(record, fit), scene, self._clock_s)
+
+        was_shown = [track for track in self._tracks if not track.hidden]
+        self._tracks = [track for track in self._tracks if not track.hidden or self._clock_s - track.last.time_s <= self._forget_after_s]
+        # Hidden faces are looked for where they should be, so that they are back on the frame that uncovers them.
+        followed = (was_shown + [track for track in self._tracks if track.hidden])[: options.max_faces] if engine.cascade.stages else []
+        seen: dict[Track, Sighting] = {}
+        if followed:
+            fits = yield image, np.array([track.expected(self._clock_s) for track in followed])
+            for track, fit in zip(followed, fits, strict=True):
+                needed = engine.confidence_to_start if track.hidden else options.min_confidence
+                if fit[CONFIDENCE] >= needed and engine.counts(place_of(fit), space[0], 0.8 * space[1]) and track.could_be(sighting := sight(fit)):
+                    seen[track] = sighting
+            if len(seen) > 1:
+                seen = _one_track_a_face(seen)
+
+        newcomers = []
+        if room := options.max_faces - len(seen):
+            urgent = not seen or any(track not in seen for track in was_shown)
+            candidates = engine.candidates(image) if urgent else self._sweep(image, engine.detector.parts(*space), elapsed)
+            if len(candidates):
+                found = yield from engine.new_faces(image, candidates, [sighting.place for sighting in seen.values()], room)
+                newcomers = self._reunite([sight(fit) for fit in found], seen)
+
+        for track in self._tracks:
+            if track in seen:
+                track.see(seen[track], self._smoothing)
+            else:
+                track.hidden = True
+        for sighting in newcomers:
+            self._tracks.append(Track(self._next_id, sighting))
+            self._next_id += 1
+        view = engine.view(image, corrected=True)
+        return [make_face(track.id, track.confidence, track.smoothed, engine.model, view) for track in self._tracks if not track.hidden]
+
+    def _tick(self, time_s: float | None) -> float:
+        gap = 0 if time_s is None or self._given_s is None else time_s - self._given_s
+        elapsed = min(gap, 3600) if gap > 1e-6 else USUAL_FRAME_S
+        self._given_s = time_s
+        self._clock_s += elapsed
+        return elapsed
+
+    def _follow_size(self, shape: tuple[int, ...]) -> None:
+        if self._shape is not None and shape != self._shape:
+            for track in self._tracks:
+                track.rescale(shape[1] / self._shape[1], shape[0] / self._shape[0])
+        self._shape = shape
+
+    def _sweep(self, image: UInt8Array, parts: int, elapsed_s: float) -> FloatArray:
+        """Candidates from this frame's share of the search."""
+        first = int(self._swept)
+        self._swept += parts * min(elapsed_s / SWEEP_S, 1)
+        due = [part % parts for part in range(first, int(self._swept))]
+        return self._engine.candidates(image, due) if due else np.empty((0, 5))
+
+    def _reunite(self, sightings: list[Sighting], seen: dict[Track, Sighting]) -> list[Sighting]:
+        """Give sightings to the lost tracks that they continue, by adding to `seen`. Returns the rest."""
+        pairs = []
+        for number, sighting in enumerate(sightings):
+            for track in self._tracks:
+                if track not in seen and track.could_be(sighting):
+                    distance, likeness = track.distance(sighting), track.likeness(sighting)
+                    if distance < REACH + REACH_PER_S * (self._clock_s - track.last.time_s) or likeness > ALIKE:
+                        pairs.append((math.log1p(distance) - 3 * likeness, number, track))
+        left = dict(enumerate(sightings))
+        for _, number, track in sorted(pairs, key=lambda pair: pair[0]):
+            if number in left and track not in seen:
+                seen[track] = left.pop(number)
+        return list(left.values())
+
+
+def _one_track_a_face(seen: dict[Track, Sighting]) -> dict[Track, Sighting]:
+    """Where two tracks have met on one face, the one whose face it looks like keeps it."""
+    losers = set()
+    items = list(seen.items())
+    for number, (first, here) in enumerate(items):
+        for second, there in items[:number]:
+            if same_face(here.place, there.place):
+                claims = [track.likeness(sighting) - 0.1 * track.hidden for track, sighting in ((first, here), (second, there))]
+                losers.add(first if claims[0] <= claims[1] else second)
+    return {track: sighting for track, sighting in items if track not in losers}
