@@ -26,18 +26,18 @@ def halves(usable: np.ndarray) -> list[tuple[np.ndarray, np.ndarray]]:
 
 
 def adapted(predicted: FloatArray, truth: FloatArray, template: FloatArray) -> FloatArray:
-    """(N, 68, 2): each half of (N, 68, 3) predictions, moved by head-frame offsets fitted on the other half.
+    """(N, 68, 2): each half of (N, 68, 2 or 3) predictions, moved by head-frame offsets fitted on the other half.
 
     The head's frame is the rigid fit of `template` to a prediction, so that any tracker is treated alike.
     """
     found = np.isfinite(predicted).all((1, 2))
-    frames = np.full((len(predicted), 2, 3), np.nan)
+    frames = np.full((len(predicted), 2, predicted.shape[2]), np.nan)
     frames[found] = geometry.similarity(template, predicted[found])[0][:, :2]
     size = geometry.box_size(geometry.bounding_box(truth))[:, None, None]
     result = predicted[..., :2].copy()
     for fit, score in halves(found & (errors(predicted, truth) < 15)):
-        gaps = ((truth - predicted)[..., :2] / size)[fit].transpose(0, 2, 1).reshape(-1, truth.shape[1])
-        offsets = np.linalg.lstsq((frames / size)[fit].reshape(-1, 3), gaps, rcond=None)[0]
+        gaps = ((truth[..., :2] - predicted[..., :2]) / size)[fit].transpose(0, 2, 1).reshape(-1, truth.shape[1])
+        offsets = np.linalg.lstsq((frames / size)[fit].reshape(-1, predicted.shape[2]), gaps, rcond=None)[0]
         result[score] += (frames[score] @ offsets).transpose(0, 2, 1)
     return result
 
@@ -54,3 +54,9 @@ def pose_errors(rotations: FloatArray, pitch_yaw_roll_deg: FloatArray) -> FloatA
         angles = (predicted[score] * constant).as_euler("XYZ", degrees=True) * signs
         result[score] = np.abs((angles - pitch_yaw_roll_deg[score] + 180) % 360 - 180)
     return np.where(usable[:, None], result, np.nan)
+
+
+def pupil_errors(predicted: FloatArray, truth: FloatArray) -> FloatArray:
+    """(N, 68) distances between 2D points, in per cent of the true distance between the eyes' centres."""
+    pupils = np.linalg.norm(truth[:, 36:42].mean(1) - truth[:, 42:48].mean(1), axis=-1)
+    return 100 * np.linalg.norm(predicted - truth, axis=-1) / pupils[:, None]

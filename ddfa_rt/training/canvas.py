@@ -6,9 +6,9 @@ import cv2
 import numpy as np
 
 from ddfa_rt import geometry
-from ddfa_rt.architecture import IDENTITY
+from ddfa_rt.architecture import EXPRESSION, IDENTITY
 from ddfa_rt.arrays import Float32Array, FloatArray, UInt8Array
-from ddfa_rt.face_model import FaceModel
+from ddfa_rt.face_model import BLENDSHAPES, FaceModel
 from ddfa_rt.training import profiling
 from ddfa_rt.training.corpus import Corpus
 
@@ -16,6 +16,9 @@ SIZE = 192
 MM_PER_PIXEL = 1.5
 REAL_SHARE, SELF_TAUGHT_SHARE = 0.36, 0.27  # The rest is profiled.
 YAW_LIMIT_DEG = 97
+SHUT_EYES_SHARE = 0.2
+IDENTITY_CHANGE = 0.5  # In standard deviations.
+NOSE_MM = 2.5, 3.0  # Mean and deviation of its added length: a fit from the front says little of it, and errs short.
 
 
 class Canvas(NamedTuple):
@@ -39,6 +42,7 @@ class Painter:
     def __init__(self, corpus: Corpus, model: FaceModel, random: np.random.Generator) -> None:
         self.corpus, self.model, self.random = corpus, model, random
         self._pixels = np.dstack(np.meshgrid(*[np.arange(SIZE, dtype=np.float32)] * 2))
+        self._longer_nose = _nose_direction(model)
 
     def any_canvas(self) -> Canvas:
         random, corpus = self.random, self.corpus
@@ -54,7 +58,7 @@ class Painter:
             raise ValueError("The teacher labelled none of the photos.")
         if real:
             return self.canvas(photo)
-        share = random.random() ** 0.75
+        share = random.random() ** 0.9
         return self.canvas(photo, share * (YAW_LIMIT_DEG - abs(corpus.yaw[photo])), random.normal(0, 14 - 6 * share))
 
     def canvas(self, photo: int, more_yaw_deg: float = 0, more_pitch_deg: float = 0) -> Canvas:
@@ -62,8 +66,6 @@ class Painter:
         random = self.random
         mix = random.dirichlet([2, 4, 2]) if random.random() < 0.8 else random.dirichlet([0.5, 0.5, 0.5])
         grey, label = cv2.transform(self.corpus.photos[photo], mix[None]), self.corpus.labels[photo].copy()
-        if more_yaw_deg > 30:
-            label[IDENTITY] += random.choice([-1, 1]) * random.choice(self.corpus.variants[photo])
         if self.corpus.yaw[photo] < 0:
             grey, label = cv2.flip(grey, 1), self.model.mirrored(label, grey.shape[1])
         parameters, to_photo = upright(label, SIZE, MM_PER_PIXEL)
@@ -72,12 +74,25 @@ class Painter:
         if not (more_yaw_deg or more_pitch_deg):
             return Canvas(self._sample(grey, cv2.transform(self._pixels, to_photo)), parameters, real=True)
 
-        after = profiling.turned(parameters, more_yaw_deg, more_pitch_deg)
+        after = self._reshaped(profiling.turned(parameters, more_yaw_deg, more_pitch_deg), more_yaw_deg)
         warp = profiling.profile(self.model, parameters, after, SIZE, random.normal(0, 0.17, 3))
         image = self._sample(grey, cv2.transform(warp.source, to_photo)) * np.exp(warp.shading)
         if random.random() < 0.45:
             image += cv2.GaussianBlur(warp.in_front, (3, 3), 0.6) * (self._backdrop() - image)
         return Canvas(np.asarray(cv2.convertScaleAbs(image), np.uint8), after, real=False)
+
+    def _reshaped(self, parameters: Float32Array, more_yaw_deg: float) -> Float32Array:
+        """Another head under the same texture, at times with an eye or both shut. Its label is exact, as no fit's is."""
+        random = self.random
+        parameters[IDENTITY] += random.normal(0, IDENTITY_CHANGE, len(self._longer_nose))
+        parameters[IDENTITY] += self._longer_nose * random.normal(*NOSE_MM) * min(more_yaw_deg / 30, 1)
+        if random.random() < SHUT_EYES_SHARE:
+            blink = 1 if random.random() < 0.75 else random.random()
+            for side in (["Left"], ["Right"], ["Left", "Right"])[random.integers(3)]:
+                expression, (shut, *others) = parameters[EXPRESSION], (BLENDSHAPES.index(f"eye{action}{side}") for action in ("Blink", "Wide", "LookDown"))
+                expression[shut] = max(expression[shut], blink)
+                expression[others] *= 1 - blink
+        return parameters
 
     def _sample(self, grey: np.ndarray, source: np.ndarray) -> UInt8Array:
         """What lies outside the photo is filled in one of several ways, so that the border tells nothing."""
@@ -94,3 +109,12 @@ class Painter:
         if self.random.random() < 0.3:
             return np.full((SIZE, SIZE), self.random.integers(256), np.uint8)
         return self.corpus.backdrop(SIZE, self.random)
+
+
+def _nose_direction(model: FaceModel) -> FloatArray:
+    """The change of identity that brings the nose's tip forward by a millimetre, and little else."""
+    face = model.face
+    reach = np.linalg.norm((face.mean - model.landmarks.mean[30]) / [16, 30, 18], axis=1)
+    wanted = np.exp(-(reach**2))[:, None] * [0, 0, -1]
+    modes = face.basis[: IDENTITY.stop - IDENTITY.start]
+    return np.asarray(np.linalg.solve(modes @ modes.T + 3 * np.eye(len(modes)), modes @ wanted.ravel()))

@@ -25,7 +25,7 @@ class Corpus:
         self.scenes: list[UInt8Array] = [
             np.asarray(cv2.cvtColor(workspace.read(name), cv2.COLOR_BGR2GRAY), np.uint8) for name in scenes["names"][~scenes["has_face"]]
         ]
-        self.teacher, self.variants = fits["parameters"], fits["variants"]
+        self.teacher, self.detail_mm = fits["parameters"], fits["detail_mm"]
         yaw = geometry.euler_degrees(geometry.rotation(self.teacher))[0]
         self.taught = (np.abs(yaw) < TEACHER_YAW_LIMIT_DEG) & (fits["doubt_mm"] < TEACHER_DOUBT_LIMIT_MM)
         self.held_back = np.array([zlib.crc32(name.encode()) % HELD_BACK_ONE_IN == 0 for name in names])
@@ -41,7 +41,7 @@ class Corpus:
         self.yaw, pitch, _ = geometry.euler_degrees(geometry.rotation(self.labels))
         expression = dict(zip(BLENDSHAPES, self.labels[:, EXPRESSION].T, strict=True))
         blink = np.maximum(expression["eyeBlinkLeft"], expression["eyeBlinkRight"])
-        rarity = np.nan_to_num(1 + (pitch / 20) ** 2 + 3 * expression["jawOpen"] ** 2 + 4 * blink**2).clip(0, 4)
+        rarity = np.nan_to_num(1 + (pitch / 20) ** 2 + 3 * expression["jawOpen"] ** 2 + 1.5 * blink**2).clip(0, 4)
         rarity *= self.labelled & ~self.held_back
         self._cumulative = {
             "taught": np.cumsum(rarity * self.taught),

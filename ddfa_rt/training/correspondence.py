@@ -9,8 +9,9 @@ from scipy.spatial.distance import cdist
 from scipy.stats import rankdata
 
 from ddfa_rt import geometry
+from ddfa_rt.architecture import EXPRESSION, PARAMETER_COUNT
 from ddfa_rt.arrays import Float32Array, FloatArray, Int32Array
-from ddfa_rt.face_model import FaceModel, Points
+from ddfa_rt.face_model import BLENDSHAPES, FaceModel, Points
 from ddfa_rt.training import anatomy, surface
 
 # The teacher's numbers for the chains in `anatomy.CHAINS`, and for single iBUG points on the subject's left.
@@ -23,7 +24,7 @@ TEACHER_CHAINS = {
     "lower_seam": (14, 317, 402, 318, 324, 308),
 }
 TEACHER_LANDMARKS = {168: 27, 4: 30, 2: 33, 152: 8}
-TEACHER_IRIS = 473
+TEACHER_IRISES = 473, 468  # The subject's left, then right.
 SKIN_POINTS = 468
 CLEARANCE_MM = 3.0  # Skin points this near a lid or the lips' seam could land on the wrong side of it.
 
@@ -33,6 +34,7 @@ class Correspondence(NamedTuple):
     points: Points
     normals: FloatArray  # (P, 3) on the mean head
     on_contour: FloatArray  # (P,) 1 on the lids, irises and lips, which the teacher places most exactly
+    lids: Int32Array  # (2, 2, 9): the teacher's numbers along the upper and lower lid, of the left eye and then the right
 
 
 def teacher_mirror(views: Float32Array) -> Int32Array:
@@ -49,7 +51,7 @@ def correspond(model: FaceModel, resting_labels: Float32Array, mirror: Int32Arra
     resting = _aligned(resting_labels, model)[0].mean(0)
     resting = (resting + resting[mirror] * [-1, 1, 1]) / 2
 
-    numbers = [*TEACHER_LANDMARKS, TEACHER_IRIS]
+    numbers = [*TEACHER_LANDMARKS, TEACHER_IRISES[0]]
     parts = [landmarks.rows(list(TEACHER_LANDMARKS.values())), surface.Binding(number[[anatomy.IRIS[0]]], np.array([anatomy.IRIS[1]]))]
     for name, chain in TEACHER_CHAINS.items():
         parts.append(surface.along(model.mean, number[list(anatomy.CHAINS[name])], surface.length_shares(resting[list(chain)])))
@@ -67,12 +69,22 @@ def correspond(model: FaceModel, resting_labels: Float32Array, mirror: Int32Arra
     clear = cdist(skin.on(model.mean), features.on(model.mean)[on_contour]).min(1) > CLEARANCE_MM
 
     binding = surface.join(features, skin.rows(clear))
+    lids = np.array([TEACHER_CHAINS["upper_lid"], TEACHER_CHAINS["lower_lid"]], np.int32)
     return Correspondence(
         np.concatenate([known, others[clear]]),
         model.surface_points(*binding),
         binding.on(geometry.vertex_normals(model.mean, model.head_triangles)),
         np.concatenate([on_contour, np.zeros(clear.sum())]),
+        np.stack([lids, mirror[lids]]),
     )
+
+
+def landmark_blend(model: FaceModel, match: Correspondence) -> FloatArray:
+    """(68, P): each landmark as a mean of the teacher's nearest points, found with the mouth open to keep the lips apart."""
+    agape = np.zeros(PARAMETER_COUNT)
+    agape[EXPRESSION][BLENDSHAPES.index("jawOpen")] = 0.5
+    weights = (cdist(model.landmarks.in_head(agape), match.points.in_head(agape)) + 1) ** -4
+    return np.asarray(weights / weights.sum(1, keepdims=True))
 
 
 def at_rest(labels: Float32Array, model: FaceModel) -> Float32Array:

@@ -15,16 +15,33 @@ from ddfa_rt import geometry
 from ddfa_rt.architecture import IDENTITY, PARAMETER_COUNT, SHAPE
 from ddfa_rt.arrays import Float32Array, FloatArray
 from ddfa_rt.face_model import BLENDSHAPES, FaceModel
-from ddfa_rt.training.correspondence import Correspondence, at_rest, correspond, teacher_mirror
+from ddfa_rt.training.correspondence import TEACHER_IRISES, Correspondence, at_rest, correspond, landmark_blend, teacher_mirror
 from ddfa_rt.training.quadratic import minimise_in_unit_box
 from ddfa_rt.training.workspace import Workspace
 
 # The teacher's errors are shared between neighbouring points, so these are wider than any one point's error.
 SKIN_DEVIATION_MM, CONTOUR_DEVIATION_MM, DEPTH_DEVIATION_MM = 1.9, 0.7, 6.0
 HIDDEN_WEIGHT = 0.5
-EXPRESSION_DEVIATION, EXPRESSION_COST = 0.4, 10.0
-UNSEEN = ("tongueOut", "jawForward", "cheekPuff", "mouthClose")  # The teacher's points do not show these.
-VARIANTS = 4
+EXPRESSION_DEVIATION = 0.5
+FORBIDDEN = 1e6
+# What a unit of an action must explain to be used. Where two could, the one that people mean is the cheaper.
+USUAL_COST = 28
+COSTS = {
+    **{"eyeLook": 6, "eyeWide": 8, "eyeSquint": 12, "brow": 15, "noseSneer": 12, "cheekSquint": 10},
+    **{"jawOpen": 40, "mouthSmile": 6, "mouthLowerDown": 5, "mouthUpperUp": 8, "mouthFrown": 14, "mouthFunnel": 14},
+    **dict.fromkeys(("tongueOut", "jawForward", "cheekPuff", "mouthClose"), FORBIDDEN),  # The teacher cannot show these.
+}
+# No face does both of a pair at once, though a fit could use the two to draw a shape.
+OPPOSITES = [
+    (BLENDSHAPES.index(first + side), BLENDSHAPES.index(second + side))
+    for first, second in (("eyeLookUp", "eyeLookDown"), ("eyeLookIn", "eyeLookOut"), ("eyeBlink", "eyeWide"), ("eyeSquint", "eyeWide"), ("mouthSmile", "mouthFrown"), ("browDown", "browOuterUp"))
+    for side in ("Left", "Right")
+]
+OPPOSITES_COST = 150
+IRIS_DEVIATION_MM = 0.3
+BLINKS = [BLENDSHAPES.index("eyeBlinkLeft"), BLENDSHAPES.index("eyeBlinkRight")]
+# The teacher leaves a shut eye this far open, as a share of its width; an ordinary open eye is at least the second.
+SHUT_EYE, OPEN_EYE = 0.105, 0.245
 RIGID = 7  # Turn, scale, and shift in three axes.
 FREE = RIGID + IDENTITY.stop - IDENTITY.start
 
@@ -32,7 +49,6 @@ FREE = RIGID + IDENTITY.stop - IDENTITY.start
 class Fit(NamedTuple):
     parameters: Float32Array  # (257,)
     residual: FloatArray  # (P, 3) mm, in the camera's axes
-    variants: FloatArray  # (VARIANTS, 199): changes of identity that the photo cannot rule out, mostly in depth
 
 
 @dataclass(frozen=True)
@@ -41,17 +57,21 @@ class Fitter:
     offsets: FloatArray  # (P, 3) mm in the head: what no identity explains of the teacher's mean face
     depth_bias: FloatArray  # (P,) mm: the teacher's own idea of depth, which must not bend ours
     usual_identity: FloatArray  # (199,) the centre of the prior
-    expression_cost: float = EXPRESSION_COST
+    costs: FloatArray  # (52,)
 
     def fit(self, label: Float32Array) -> Fit:
         """Gauss-Newton on (478, 3) teacher points, with the expression held within 0..1."""
+        label, blinks = self._with_lids_shut(label)
         target, mean = label[self.match.numbers].astype(float), self.match.points.mean + self.offsets
         basis = self.match.points.basis.reshape(-1, len(mean), 3).T.reshape(3, -1)  # (3, P * 251)
         matrix, shift = geometry.similarity(mean + self.depth_bias[:, None] * [0, 0, 1], target)
         scale = np.linalg.norm(matrix[0])
         turn, shape = Rotation.from_matrix(matrix / scale), np.zeros(SHAPE.stop - SHAPE.start)
         prior = np.concatenate([np.zeros(RIGID), np.ones(FREE - RIGID), np.full(len(BLENDSHAPES), EXPRESSION_DEVIATION**-2)])
-        cost = np.array([1e6 if name in UNSEEN else self.expression_cost for name in BLENDSHAPES])
+        # Left to the fit, narrow eyes of identity would explain half of every blink.
+        prior[FREE:][BLINKS] = FORBIDDEN
+        cost = self.costs.copy()
+        cost[BLINKS] = -FORBIDDEN * blinks
 
         def posed() -> tuple[FloatArray, FloatArray]:
             points = turn.apply(mean + (shape.astype(np.float32) @ self.match.points.basis).reshape(-1, 3))
@@ -71,13 +91,15 @@ class Fitter:
             factor = scipy.linalg.cho_factor(curvature[:FREE, :FREE], check_finite=False)
             link = scipy.linalg.cho_solve(factor, curvature[:FREE, FREE:], check_finite=False)
             reduced = curvature[FREE:, FREE:] - curvature[FREE:, :FREE] @ link
+            for first, second in OPPOSITES:
+                reduced[[first, second], [second, first]] += OPPOSITES_COST
             expression = minimise_in_unit_box(reduced, pull[FREE:] - link.T @ pull[:FREE] - cost, 100)
             free = scipy.linalg.cho_solve(factor, pull[:FREE], check_finite=False) - link @ expression
             turn, shift, scale = Rotation.from_rotvec(free[:3]) * turn, shift + scale * free[4:RIGID], scale * np.exp(free[3])
             shape = np.concatenate([free[RIGID:], expression])
 
         parameters = np.concatenate([turn.as_quat(canonical=True, scalar_first=True) * np.sqrt(scale), shift[0, :2], shape])
-        return Fit(parameters.astype(np.float32), posed()[1], _variants(jacobian[: 2 * len(mean), RIGID:FREE], label))
+        return Fit(parameters.astype(np.float32), posed()[1])
 
     def calibrated(self, labels: Float32Array) -> "Fitter":
         """A fitter that has taken up the mean identity and the mean residuals of these labels."""
@@ -91,17 +113,23 @@ class Fitter:
             usual_identity=parameters[:, IDENTITY].mean(0) / 2,
         )
 
+    def _with_lids_shut(self, label: Float32Array) -> tuple[Float32Array, FloatArray]:
+        """The label with the gap that the teacher leaves in a shut eye closed, and each eye's blink."""
+        label, blinks = label.copy(), np.zeros(2)
+        for eye, (upper, lower) in enumerate(self.match.lids):
+            gaps = label[lower] - label[upper]
+            opening = np.linalg.norm(gaps[len(gaps) // 2]) / np.linalg.norm(label[upper[0]] - label[upper[-1]])
+            blinks[eye] = np.clip((OPEN_EYE - opening) / (OPEN_EYE - SHUT_EYE), 0, 1)
+            closing = max(1 - (1 - blinks[eye]) * OPEN_EYE / opening, 0) * (opening < OPEN_EYE)
+            label[upper] += 0.6 * closing * gaps
+            label[lower] -= 0.4 * closing * gaps
+        return label, blinks
+
     def _weights(self, turn: Rotation) -> FloatArray:
         flat = 1 / np.where(self.match.on_contour, CONTOUR_DEVIATION_MM, SKIN_DEVIATION_MM)
+        flat[np.isin(self.match.numbers, TEACHER_IRISES)] = 1 / IRIS_DEVIATION_MM
         flat *= np.where((turn.apply(self.match.normals)[:, 2] < 0.1) | (self.match.on_contour > 0), 1, HIDDEN_WEIGHT)
         return np.stack([flat, flat, np.full_like(flat, 1 / DEPTH_DEVIATION_MM)], 1)
-
-
-def _variants(jacobian: Float32Array, label: Float32Array) -> FloatArray:
-    """Draws from the identity's posterior given x and y alone, held tight so that the texture still fits."""
-    lower = np.linalg.cholesky(4 * (jacobian.T @ jacobian) + np.eye(jacobian.shape[1]))
-    noise = np.random.default_rng(label.view(np.uint32)[0]).standard_normal((len(lower), VARIANTS))
-    return np.asarray(scipy.linalg.solve_triangular(lower.T, noise, check_finite=False).T)
 
 
 def make_fitter(model: FaceModel, labels: Float32Array, mirror: np.ndarray) -> Fitter:
@@ -109,16 +137,20 @@ def make_fitter(model: FaceModel, labels: Float32Array, mirror: np.ndarray) -> F
     resting = at_rest(labels, model)
     match = correspond(model, resting, mirror)
     count = len(match.numbers)
-    fitter = Fitter(match, np.zeros((count, 3)), np.zeros(count), np.zeros(FREE - RIGID), expression_cost=1e6)
+    fitter = Fitter(match, np.zeros((count, 3)), np.zeros(count), np.zeros(FREE - RIGID), np.full(len(BLENDSHAPES), FORBIDDEN))
     some = resting[:: max(len(resting) // 150, 1)]
     reflected = some[:, mirror] * np.float32([-1, 1, 1])
     for _ in range(3):
         fitter = fitter.calibrated(np.concatenate([some, reflected]))
-    return replace(fitter, expression_cost=EXPRESSION_COST)
+    costs = [next((cost for action, cost in COSTS.items() if name.startswith(action)), USUAL_COST) for name in BLENDSHAPES]
+    return replace(fitter, costs=np.array(costs))
 
 
 def fit_photos(workspace: Workspace, model: FaceModel, workers: int) -> None:
-    """Write `fits.npz`. A photo without a label has NaN parameters; `doubt_mm` says how far to trust the others."""
+    """Write `fits.npz`. A photo without a label has NaN parameters.
+
+    `doubt_mm` says how far to trust the others, and `detail_mm` how far the teacher would move each fitted landmark.
+    """
     teacher = workspace.load("teacher.npz", "label")
     views = teacher["points"]
     mirror = teacher_mirror(views)
@@ -132,7 +164,7 @@ def fit_photos(workspace: Workspace, model: FaceModel, workers: int) -> None:
 
     parameters = np.full((len(views), PARAMETER_COUNT), np.nan, np.float32)
     parameters[found] = [fit.parameters for fit in fits]
-    variants = np.zeros((len(views), VARIANTS, IDENTITY.stop - IDENTITY.start), np.float16)
-    variants[found] = [fit.variants for fit in fits]
+    detail = np.zeros((len(views), len(model.landmark_vertices), 2), np.float32)
+    detail[found] = landmark_blend(model, fitter.match) @ np.array([fit.residual[:, :2] for fit in fits])
     doubt = np.linalg.norm((views[:, 0] - views[:, 1])[..., :2], axis=-1).mean(1) / geometry.pixels_per_mm(parameters)
-    workspace.save("fits.npz", names=teacher["names"], parameters=parameters, variants=variants, doubt_mm=doubt)
+    workspace.save("fits.npz", names=teacher["names"], parameters=parameters, detail_mm=detail, doubt_mm=doubt)

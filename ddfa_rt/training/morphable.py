@@ -13,7 +13,8 @@ from ddfa_rt.training import anatomy, heads, surface
 
 BATCHES, BATCH_SIZE = 30, 100
 NECK_END_MM = 146
-BLINK_TRAVEL = 0.8  # anny's upper lid passes the lower one; at this share of its travel they meet.
+# Shares of anny's travel, so that 1 is a real face's extreme: its upper lid passes the lower, and its smile is a clown's.
+TRAVEL = {"eyeBlink": 0.8, "mouthSmile": 0.55}
 
 
 def build_face_model(anchors: int) -> FaceModel:
@@ -36,7 +37,8 @@ def build_face_model(anchors: int) -> FaceModel:
 
     expressions = source.expressions()
     expressions = (expressions + expressions[MIRRORED_BLENDSHAPES][:, mirror] * [-1, 1, 1]) / 2
-    expressions[["eyeBlink" in name for name in BLENDSHAPES]] *= BLINK_TRAVEL
+    for action, share in TRAVEL.items():
+        expressions[[name.startswith(action) for name in BLENDSHAPES]] *= share
     modes = np.concatenate([identity, expressions[:, order]])
     steps = np.maximum(np.abs(modes).max((1, 2)), 1e-6) / 127
 

@@ -30,9 +30,9 @@ def turned(parameters: Float32Array, yaw_deg: float, pitch_deg: float) -> Float3
 
 
 def profile(model: FaceModel, before: Float32Array, after: Float32Array, size: int, light: FloatArray) -> Warp:
-    """The warp of a square image that takes an upright face from one pose to another, further to the right."""
+    """The warp of a square image that takes an upright face to another shape and a pose further to the right."""
     head = model.head.in_head(after)
-    source, target = geometry.project(before, head), geometry.project(after, head)
+    source, target = model.head.in_image(before), geometry.project(after, head)
     normals = geometry.vertex_normals(head, model.head_triangles)
     # The photo says nothing of the skull that faced away: the warped background, mostly hair, stands in for it.
     seen = normals @ geometry.rotation(before).T

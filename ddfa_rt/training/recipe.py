@@ -1,4 +1,4 @@
-"""Every setting of a training run. The defaults made the shipped model."""
+"""Every setting of a training run."""
 
 from dataclasses import dataclass, field
 
@@ -25,11 +25,11 @@ class Schedule:
 @dataclass(frozen=True)
 class Recipe:
     architecture: Architecture = field(default_factory=Architecture)
-    cascade: Schedule = Schedule(steps=20_000, batch_size=80)
+    cascade: Schedule = Schedule(steps=15_000, batch_size=80)
     detector: Schedule = Schedule(steps=6_000, batch_size=24, learning_rate=5e-3, weight_decay=0.03)
     # The stages start with one set of weights, which learns from all their passes, and part at this share of the steps.
     part_stages_at: float = 0.8
-    self_label_at: tuple[float, ...] = (0.12, 0.3, 0.55, 0.8)
-    detector_at: float = 0.12  # The share of the cascade's steps that is its warm-up.
+    self_label_at: tuple[float, ...] = (0.16, 0.32, 0.55, 0.8)
+    detector_at: float = 0.16  # The share of the cascade's steps that is its warm-up.
     workers: int = 2
     device: str = "cpu"
