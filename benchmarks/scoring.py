@@ -60,3 +60,9 @@ def pupil_errors(predicted: FloatArray, truth: FloatArray) -> FloatArray:
     """(N, 68) distances between 2D points, in per cent of the true distance between the eyes' centres."""
     pupils = np.linalg.norm(truth[:, 36:42].mean(1) - truth[:, 42:48].mean(1), axis=-1)
     return 100 * np.linalg.norm(predicted - truth, axis=-1) / pupils[:, None]
+
+
+def overlap(first: FloatArray, second: FloatArray) -> FloatArray:
+    """Intersection over union of (..., 4) boxes."""
+    shared = np.maximum(np.minimum(first[..., 2:], second[..., 2:]) - np.maximum(first[..., :2], second[..., :2]), 0).prod(-1)
+    return np.asarray(shared / (geometry.box_size(first) ** 2 + geometry.box_size(second) ** 2 - shared))

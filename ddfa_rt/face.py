@@ -81,7 +81,7 @@ class Face:
     @cached_property
     def visible(self) -> BoolArray:
         """(68,): faces the camera and lies in the frame."""
-        facing = self.face_model.landmark_directions @ geometry.rotation(self.parameters)[2] < GRAZING
+        facing = self.face_model.directions(self.face_model.landmarks.mean) @ geometry.rotation(self.parameters)[2] < GRAZING
         points = self.landmarks[:, :2] + 0.5
         return read_only(facing & ((points >= 0) & (points < [self.camera.width, self.camera.height])).all(1))
 

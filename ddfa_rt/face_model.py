@@ -105,9 +105,20 @@ class FaceModel:
         return self.surface_points(self.anchor_vertices, self.anchor_weights)
 
     @cached_property
-    def landmark_directions(self) -> Float32Array:
-        """(68, 3) level unit vectors out from the head's axis: steadier than the normals of lids and lips."""
-        outwards = (self.landmarks.mean - self.origin * np.float32(0.75)) * np.float32([1, 0, 1])
+    def edges(self) -> Int32Array:
+        """(E, 3): each edge of the face once, then the third corner of a triangle that it bounds."""
+        turns = np.concatenate([np.roll(self.triangles, shift, axis=1) for shift in range(3)])
+        return turns[np.unique(np.sort(turns[:, :2]), axis=0, return_index=True)[1]]
+
+    @cached_property
+    def mirror_twins(self) -> Int32Array:
+        """(face vertices,): the same vertex on the other side of the face."""
+        points = self.face.mean
+        return np.array([np.abs(points - point * [-1, 1, 1]).sum(1).argmin() for point in points], np.int32)
+
+    def directions(self, points_mm: FloatArray) -> FloatArray:
+        """(P, 3) level unit vectors out from the head's axis: which way skin faces, without the folds of lids and lips."""
+        outwards = (points_mm - 0.75 * self.origin) * [1, 0, 1]
         return np.asarray(outwards / np.linalg.norm(outwards, axis=1, keepdims=True))
 
     def codes(self, points_mm: FloatArray) -> Float32Array:

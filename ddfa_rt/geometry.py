@@ -55,6 +55,15 @@ def turn(rotation_vector: Any) -> FloatArray:
     return np.concatenate([np.cos(angle), half * np.sinc(angle / np.pi)], -1)
 
 
+def quaternion(matrix: FloatArray) -> FloatArray:
+    """The unit (w, x, y, z) of a (3, 3) rotation, with w >= 0."""
+    (a, b, c), (d, e, f), (g, h, i) = matrix.tolist()
+    # Every row is a multiple of the answer; the one with the largest diagonal is the most exact.
+    rows = np.array([[1 + a + e + i, h - f, c - g, d - b], [h - f, 1 + a - e - i, b + d, c + g], [c - g, b + d, 1 - a + e - i, f + h], [d - b, c + g, f + h, 1 - a - e + i]])
+    row = rows[rows.diagonal().argmax()]
+    return np.asarray(row / np.copysign(np.linalg.norm(row), row[0]))
+
+
 def planar_turn(angle: float) -> FloatArray:
     """(2, 2), clockwise in the image by an angle in radians."""
     return np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]])

@@ -1,6 +1,6 @@
 """Images as callers have them, turned into the byte arrays that the kernels read."""
 
-from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -8,13 +8,36 @@ import numpy as np
 from ddfa_rt.arrays import UInt8Array
 
 MAX_SIDE = 32_768
+PLANAR_FORMATS = {"yuv420p", "yuvj420p", "yuv422p", "yuvj422p", "yuv444p", "yuvj444p", "nv12", "gray"}
 
 
-@dataclass(frozen=True, eq=False)
 class Frame:
-    image: UInt8Array  # (H, W, 3) BGR, upright
-    time_s: float
-    index: int
+    """One upright picture of a video. Its pixels are converted to BGR only if `image` is read."""
+
+    def __init__(self, image: Any, time_s: float, index: int) -> None:
+        self._source = image
+        self.time_s, self.index = time_s, index
+
+    @cached_property
+    def image(self) -> UInt8Array:
+        """(H, W, 3) BGR."""
+        pixels = as_bytes(self._source)
+        return pixels if pixels.shape[2:] == (3,) and pixels.flags.c_contiguous else as_bgr(pixels)
+
+    def for_tracking(self) -> UInt8Array:
+        """The decoder's own luma plane where there is one, which costs nothing."""
+        source = self._source
+        if "image" in vars(self) or not hasattr(source, "planes") or source.format.name not in PLANAR_FORMATS:
+            return as_bytes(self.image)
+        plane = source.planes[0]
+        luma = np.ndarray((plane.height, plane.width), np.uint8, plane, strides=(plane.line_size, 1))
+        return np.rot90(luma, round(source.rotation / 90)) if source.rotation else luma
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return Frame, (self.image, self.time_s, self.index)
+
+    def __repr__(self) -> str:
+        return f"Frame(index={self.index}, time_s={self.time_s:.3f})"
 
 
 def as_bytes(image: Any) -> UInt8Array:
@@ -31,6 +54,12 @@ def as_bytes(image: Any) -> UInt8Array:
         raise ValueError(f"image has shape {shape}; each side must be from 1 to {MAX_SIDE} pixels.")
     result: UInt8Array = image if image.dtype == np.uint8 else _to_bytes(image)
     return result
+
+
+def as_bgr(image: Any) -> UInt8Array:
+    """A new (H, W, 3) byte array."""
+    pixels = as_bytes(image)
+    return np.array(pixels[..., :3], order="C") if pixels.ndim == 3 else np.dstack([pixels] * 3)
 
 
 def _as_array(image: Any) -> np.ndarray:

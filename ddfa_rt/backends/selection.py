@@ -23,5 +23,5 @@ def open_backend(device: str, model: ModelFolder, threads: int) -> tuple[Backend
         if device != "auto":
             raise CudaUnavailableError(f"device={device!r} cannot be used: {error}") from error.__cause__
         log.info("Using the CPU: %s", error)
-        return CpuBackend(model, threads), str(error)
+        return CpuBackend(model, threads), f"CUDA cannot be used: {error}"
     return backend, "a CUDA GPU is usable" if device == "auto" else "it was asked for"

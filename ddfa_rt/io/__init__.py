@@ -1,1 +1,1 @@
-"""Readers and writers: video, photos, tables, meshes and network streams."""
+"""Reading video and photos."""

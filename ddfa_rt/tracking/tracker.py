@@ -58,7 +58,10 @@ class Tracker:
             time_s = frame.time_s
         if time_s is not None and not math.isfinite(time_s):
             raise ValueError(f"time_s is {time_s}; expected a finite number of seconds.")
-        return self._parts()[1].advance(as_bytes(frame), None if time_s is None else float(time_s))
+        engine, stream = self._parts()
+        # A caller's detector may want colour.
+        image = frame.for_tracking() if isinstance(frame, Frame) and not callable(engine.options.detector) else as_bytes(frame)
+        return stream.advance(image, None if time_s is None else float(time_s))
 
 
 def update_many(trackers: Sequence[Tracker], frames: Sequence[Any]) -> list[list[Face]]:

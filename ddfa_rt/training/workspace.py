@@ -6,12 +6,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import cv2
 import numpy as np
 
 from ddfa_rt.arrays import UInt8Array
-
-PHOTO_SUFFIXES = {".jpg", ".jpeg", ".png", ".webp", ".bmp"}
+from ddfa_rt.io.photos import is_photo, read_image
 
 
 @dataclass(frozen=True)
@@ -31,10 +29,7 @@ class Workspace:
 
     def read(self, name: str) -> UInt8Array:
         """One photo as (H, W, 3) BGR."""
-        image = cv2.imdecode(np.fromfile(self.data / name, np.uint8), cv2.IMREAD_COLOR)
-        if image is None:
-            raise ValueError(f"{self.data / name} is not a readable photo.")
-        return np.asarray(image, np.uint8)
+        return read_image(self.data / name)
 
     def require(self, name: str, step: str) -> Path:
         """The path of an earlier step's result."""
@@ -60,7 +55,7 @@ class Workspace:
         partial.replace(target)
 
     def _names(self, *, scenes: bool) -> list[str]:
-        paths = (path.relative_to(self.data) for path in self.data.rglob("*") if path.suffix.lower() in PHOTO_SUFFIXES)
+        paths = (path.relative_to(self.data) for path in self.data.rglob("*") if is_photo(path))
         names = sorted(path.as_posix() for path in paths if (path.parts[0] == "scenes") == scenes)
         if not names:
             raise FileNotFoundError(f"{self.data / 'scenes' if scenes else self.data} holds no photos.")

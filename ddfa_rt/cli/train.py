@@ -1,0 +1,46 @@
+"""`ddfa-rt train`."""
+
+import logging
+import math
+import os
+from dataclasses import replace
+from pathlib import Path
+from typing import Annotated
+
+from tqdm.contrib.logging import logging_redirect_tqdm
+from typer import Argument, Option
+
+from ddfa_rt.architecture import Architecture
+from ddfa_rt.training.recipe import STEPS, Recipe
+
+
+def train(
+    data: Annotated[Path, Argument(help="Photos with one face each, at any depth, and backgrounds under scenes/.")],
+    out: Annotated[Path | None, Option(metavar="FOLDER", help="Where the model goes. [default: WORK/model]")] = None,
+    work: Annotated[Path, Option(metavar="FOLDER", help="Labels and checkpoints. Run again with the same folder to resume.")] = Path("work"),
+    only: Annotated[str, Option(metavar="STEP,...", help="Which steps to do.")] = ",".join(STEPS),
+    steps: Annotated[int | None, Option(min=1, help="Optimiser steps for the cascade.")] = None,
+    detector_steps: Annotated[int | None, Option(min=1, help="Optimiser steps for the detector.")] = None,
+    paper_size: Annotated[bool, Option("--paper-size", help="200 px crops, 64 x 64 anchors and 5 x 5 patches.")] = False,
+    minutes: Annotated[float, Option(help="Save and stop after about this long.")] = math.inf,
+    workers: Annotated[int, Option(min=1, help="Threads that make batches and gradients.")] = min(os.cpu_count() or 1, 16),
+    device: Annotated[str, Option(help="cpu, cuda or cuda:N, for the networks.")] = "cpu",
+) -> None:
+    """Train a model. Each step keeps its results, so a run that stopped goes on where it was."""
+    chosen = only.split(",")
+    if unknown := set(chosen) - set(STEPS):
+        raise ValueError(f"--only has {', '.join(sorted(unknown))}; the steps are {', '.join(STEPS)}.")
+    from ddfa_rt.training import pipeline
+    from ddfa_rt.training.workspace import Workspace
+
+    recipe = Recipe(workers=workers, device=device, architecture=Architecture.paper() if paper_size else Architecture())
+    recipe = replace(
+        recipe,
+        cascade=replace(recipe.cascade, steps=steps or recipe.cascade.steps),
+        detector=replace(recipe.detector, steps=detector_steps or recipe.detector.steps),
+    )
+    logging.basicConfig(format="%(asctime)s %(message)s", datefmt="%H:%M:%S")
+    logging.getLogger("ddfa_rt").setLevel(logging.INFO)
+    with logging_redirect_tqdm():
+        if not pipeline.train(Workspace(data, work), recipe, chosen, out or work / "model", minutes):
+            print("Time is up. Run the same command to go on.")

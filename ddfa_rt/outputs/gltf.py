@@ -1,0 +1,145 @@
+"""A take as an animated glTF: each face is a mesh with 52 morph targets, moving in front of the camera."""
+
+import io
+import warnings
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pygltflib as gltf
+from PIL import Image
+
+from ddfa_rt import geometry
+from ddfa_rt.architecture import EXPRESSION, IDENTITY, SHAPE
+from ddfa_rt.arrays import Float32Array
+from ddfa_rt.face import Face
+from ddfa_rt.face_model import BLENDSHAPES
+from ddfa_rt.images import Frame
+from ddfa_rt.maps import uv_texture
+from ddfa_rt.outputs.base import FileOutput, PathName
+from ddfa_rt.outputs.meshes import Y_UP
+
+KEY_SIZE = 1 + 3 + 4 + len(BLENDSHAPES)  # Time, position, quaternion, weights.
+BETTER_BY = 0.05  # A new texture costs milliseconds, so it has to be worth it.
+
+
+class _Take:
+    """One face's keys, and the view of it that makes the best texture."""
+
+    def __init__(self) -> None:
+        self.keys = bytearray()
+        self.shown: list[tuple[float, bool]] = []
+        self.identity_sum = np.zeros(IDENTITY.stop - IDENTITY.start)
+        self.merit = -np.inf
+
+    def add(self, frame: Frame, face: Face, time_s: float) -> None:
+        w, *axis = geometry.quaternion(face.pose.rotation)
+        key = ([time_s], face.pose.position_mm * Y_UP / 1000, axis * Y_UP, [w], face.parameters[EXPRESSION])
+        self.keys.extend(np.concatenate(key, dtype=np.float32).tobytes())
+        self.identity_sum += face.parameters[IDENTITY]
+        merit = geometry.rotation(face.parameters)[2, 2] + face.visible.mean() - face.parameters[EXPRESSION].sum() / 20
+        if merit > self.merit + BETTER_BY:
+            self.merit, self.face, self.texture = merit, face, uv_texture(frame, face)
+
+
+class GltfWriter(FileOutput):
+    """Binary glTF (.glb), in metres, with the camera at the origin. A face has no size while it is not seen."""
+
+    def __init__(self, path: PathName, *, overwrite: bool = False) -> None:
+        if not str(path).lower().endswith(".glb"):
+            raise ValueError(f"{path} must end in .glb.")
+        super().__init__(path, overwrite)
+        self._takes: dict[int, _Take] = {}
+        self._time_s = -1.0
+        self._document = gltf.GLTF2(scene=0, scenes=[gltf.Scene()], asset=gltf.Asset(generator="ddfa-rt"))
+        self._blob = bytearray()
+
+    def _write(self, frame: Frame, faces: Sequence[Face]) -> None:
+        # Keys must rise strictly, as 32-bit floats.
+        self._time_s = max(frame.time_s, float(np.nextafter(np.float32(self._time_s), np.float32(np.inf))), 0)
+        for face in faces:
+            self._takes.setdefault(face.id, _Take()).add(frame, face, self._time_s)
+        seen = {face.id for face in faces}
+        for face_id, take in self._takes.items():
+            if not take.shown and self._written:
+                take.shown.append((0, False))
+            if not take.shown or take.shown[-1][1] != (face_id in seen):
+                take.shown.append((self._time_s, face_id in seen))
+
+    def _finish(self) -> None:
+        document = self._document
+        if not self._takes:
+            warnings.warn(f"{self._file.name} was not written: no face was seen.", stacklevel=1)
+            self._file.discard()
+            return
+        document.animations.append(gltf.Animation(name="take"))
+        first = next(iter(self._takes.values())).face
+        model = first.face_model
+        moves = model.face.basis[EXPRESSION.start - SHAPE.start :].reshape(len(BLENDSHAPES), -1, 3) * Y_UP / 1000
+        shared = {
+            "uv": self._accessor(model.uv, "VEC2", gltf.ARRAY_BUFFER),
+            "indices": self._accessor(model.triangles.astype(np.uint16).reshape(-1, 1), "SCALAR", gltf.ELEMENT_ARRAY_BUFFER),
+            "targets": [{"POSITION": self._accessor(move, "VEC3", gltf.ARRAY_BUFFER)} for move in moves],
+        }
+        for face_id, take in self._takes.items():
+            self._add_face(f"face {face_id}", take, **shared)
+        camera = first.camera
+        lens = gltf.Perspective(yfov=2 * np.arctan2(camera.height or 0, 2 * (camera.fy or 0)), aspectRatio=(camera.width or 1) / (camera.height or 1), znear=0.01)
+        document.cameras.append(gltf.Camera(type="perspective", perspective=lens))
+        document.nodes.append(gltf.Node(name="camera", camera=0))
+        document.scenes[0].nodes = list(range(len(document.nodes)))
+        document.buffers.append(gltf.Buffer(byteLength=len(self._blob)))
+        document.set_binary_blob(bytes(self._blob))
+        self._file.path.write_bytes(b"".join(document.save_to_bytes()))
+
+    def _add_face(self, name: str, take: _Take, uv: int, indices: int, targets: list[Any]) -> None:
+        document, model, number = self._document, take.face.face_model, len(self._document.nodes)
+        keys = np.frombuffer(take.keys, np.float32).reshape(-1, KEY_SIZE).copy()
+        turns = keys[:, 4:8]
+        turns[1:] *= np.cumprod(np.where((turns[1:] * turns[:-1]).sum(1) < 0, -1, 1))[:, None]  # The short way round.
+        resting = np.zeros_like(take.face.parameters)
+        resting[IDENTITY] = take.identity_sum / len(keys)
+        vertices = (model.face.in_head(resting) - model.origin) * Y_UP / 1000
+        normals = geometry.vertex_normals(1000 * vertices, model.triangles)
+
+        picture = io.BytesIO()
+        Image.fromarray(take.texture[..., ::-1]).save(picture, "JPEG", quality=92)
+        document.images.append(gltf.Image(bufferView=self._view(picture.getvalue()), mimeType="image/jpeg"))
+        document.textures.append(gltf.Texture(source=number))
+        surface = gltf.PbrMetallicRoughness(baseColorTexture=gltf.TextureInfo(index=number), metallicFactor=0, roughnessFactor=0.8)
+        document.materials.append(gltf.Material(name=name, pbrMetallicRoughness=surface, alphaCutoff=None))
+        position, normal = (self._accessor(values, "VEC3", gltf.ARRAY_BUFFER) for values in (vertices, normals))
+        primitive = gltf.Primitive(attributes=gltf.Attributes(POSITION=position, NORMAL=normal, TEXCOORD_0=uv), indices=indices, material=number, targets=targets)
+        document.meshes.append(gltf.Mesh(name=name, primitives=[primitive], weights=[0.0] * len(targets), extras={"targetNames": list(BLENDSHAPES)}))
+        document.nodes.append(gltf.Node(name=name, mesh=number, translation=keys[0, 1:4].tolist(), rotation=turns[0].tolist()))
+
+        times, shown = self._accessor(keys[:, :1], "SCALAR"), np.array(take.shown, np.float32)
+        channels = {
+            "translation": (times, self._accessor(keys[:, 1:4], "VEC3"), "LINEAR"),
+            "rotation": (times, self._accessor(turns, "VEC4"), "LINEAR"),
+            "weights": (times, self._accessor(keys[:, 8:].reshape(-1, 1), "SCALAR"), "LINEAR"),
+            "scale": (self._accessor(shown[:, :1], "SCALAR"), self._accessor(shown[:, [1, 1, 1]] * take.face.size_ratio, "VEC3"), "STEP"),
+        }
+        animation = document.animations[0]
+        for path, (when, values, interpolation) in channels.items():
+            animation.channels.append(gltf.AnimationChannel(sampler=len(animation.samplers), target=gltf.AnimationChannelTarget(node=number, path=path)))
+            animation.samplers.append(gltf.AnimationSampler(input=when, output=values, interpolation=interpolation))
+
+    def _view(self, content: bytes, target: int | None = None) -> int:
+        self._document.bufferViews.append(gltf.BufferView(buffer=0, byteOffset=len(self._blob), byteLength=len(content), target=target))
+        self._blob += content + bytes(-len(content) % 4)
+        return len(self._document.bufferViews) - 1
+
+    def _accessor(self, values: np.ndarray, kind: str, target: int | None = None) -> int:
+        whole = values.dtype == np.uint16
+        stored: Float32Array = values if whole else values.astype(np.float32)
+        accessor = gltf.Accessor(
+            bufferView=self._view(stored.tobytes(), target),
+            componentType=gltf.UNSIGNED_SHORT if whole else gltf.FLOAT,
+            count=len(stored),
+            type=kind,
+            min=stored.min(0).tolist(),
+            max=stored.max(0).tolist(),
+        )
+        self._document.accessors.append(accessor)
+        return len(self._document.accessors) - 1

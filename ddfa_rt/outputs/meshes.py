@@ -1,0 +1,50 @@
+"""One face as a textured OBJ or PLY."""
+
+import re
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from PIL import Image
+
+from ddfa_rt.face import Face
+from ddfa_rt.maps import uv_texture
+from ddfa_rt.outputs.base import PathName, whole_file
+
+Y_UP = np.array([1, -1, -1], np.float32)  # 3D programs have y up and z towards the viewer.
+FORMATS = (".obj", ".ply")
+
+
+def mesh_files(path: PathName) -> list[Path]:
+    """The mesh, its texture, and an OBJ's material. The last two get plain names, since these formats cannot quote."""
+    mesh = Path(path)
+    if mesh.suffix.lower() not in FORMATS:
+        raise ValueError(f"{path} must end in one of {', '.join(FORMATS)}.")
+    plain = re.sub(r"[^A-Za-z0-9_.-]", lambda match: f"_{ord(match[0]):x}", mesh.name)
+    return [mesh, mesh.with_name(f"{plain}.png"), mesh.with_name(f"{plain}.mtl")][: 3 if mesh.suffix.lower() == ".obj" else 2]
+
+
+def save_mesh(path: PathName, face: Face, image: Any, *, overwrite: bool = False) -> None:
+    """In millimetres in the head's own frame, y up and facing +z, coloured from the image that the face was found in."""
+    files = mesh_files(path)
+    vertices, uv, texture = face.vertices_mm * Y_UP, face.uv * [1, -1] + [0, 1], uv_texture(image, face)[..., ::-1]
+    with ExitStack() as pending:
+        mesh, picture, *material = (pending.enter_context(whole_file(file, overwrite)) for file in files)
+        Image.fromarray(texture).save(picture, "PNG")
+        with mesh.open("w", encoding="ascii", newline="\n") as text:
+            if material:
+                material[0].write_text(f"newmtl face\nKd 1 1 1\nKs 0 0 0\nmap_Kd {files[1].name}\n", encoding="ascii")
+                text.write(f"mtllib {files[2].name}\nusemtl face\ns 1\n")
+                np.savetxt(text, vertices, "v %.3f %.3f %.3f")
+                np.savetxt(text, uv, "vt %.5f %.5f")
+                np.savetxt(text, (face.triangles + 1).repeat(2, axis=1), "f %d/%d %d/%d %d/%d")
+            else:
+                # Vertex colours too, for the many readers that ignore a PLY's texture.
+                columns, rows = (face.uv * len(texture)).astype(int).T
+                properties = [*(f"float {name}" for name in "xyzst"), *(f"uchar {name}" for name in ("red", "green", "blue"))]
+                text.write(f"ply\nformat ascii 1.0\ncomment TextureFile {files[1].name}\nelement vertex {len(vertices)}\n")
+                text.writelines(f"property {line}\n" for line in properties)
+                text.write(f"element face {len(face.triangles)}\nproperty list uchar int vertex_indices\nend_header\n")
+                np.savetxt(text, np.column_stack([vertices, uv, texture[rows, columns]]), "%.3f %.3f %.3f %.5f %.5f %d %d %d")
+                np.savetxt(text, face.triangles, "3 %d %d %d")

@@ -1,0 +1,22 @@
+"""Head pose for opentrack's "UDP over network" input."""
+
+import math
+import struct
+
+from ddfa_rt.outputs.puppet import Head, Sender
+
+
+class OpentrackSender(Sender):
+    """The signs are those of opentrack's own camera tracker. With no face nothing is sent, and opentrack holds still."""
+
+    default_port = 4242
+
+    def _packet(self, head: Head | None, time_s: float) -> bytes:
+        if head is None:
+            return b""
+        (_, _, back_x), (left_y, down_y, back_y), (_, _, back_z) = head.rotation.tolist()
+        yaw = math.atan2(back_x, back_z)  # Positive to the person's own right.
+        pitch = math.atan2(back_y, math.hypot(back_x, back_z))
+        roll = math.atan2(left_y, down_y)
+        x, y, z = (head.position_mm / 10).tolist()
+        return struct.pack("<6d", x, -y, z, *map(math.degrees, (yaw, pitch, roll)))

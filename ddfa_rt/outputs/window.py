@@ -1,0 +1,54 @@
+"""A live window."""
+
+import os
+import sys
+import time
+from collections import deque
+from collections.abc import Sequence
+
+from ddfa_rt.arrays import UInt8Array
+from ddfa_rt.drawing import DEFAULT_STYLE, Style, checked_styles, draw
+from ddfa_rt.extras import opencv
+from ddfa_rt.face import Face
+from ddfa_rt.images import Frame
+from ddfa_rt.outputs.base import Output
+from ddfa_rt.outputs.pacing import Pacer
+
+ESCAPE = 27
+
+
+class Window(Output):
+    """Shows the overlay and the frame rate, no faster than the video's own time. Q, Esc or closing it sets `dismissed`."""
+
+    def __init__(self, title: str = "ddfa-rt", *, style: Style | Sequence[Style] = DEFAULT_STYLE) -> None:
+        checked_styles(style)
+        if sys.platform == "linux" and not (os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY")):
+            raise OSError("There is no display to open a window on (DISPLAY is not set).")
+        self._cv2, self._title, self._style = opencv(), title, style
+        self._shown: deque[float] = deque(maxlen=30)
+        self._pacer = Pacer()
+        self._was_visible = False
+        self.dismissed = False
+
+    def write(self, frame: Frame, faces: Sequence[Face]) -> None:
+        self.show(draw(frame, faces, style=self._style), frame.time_s)
+
+    def show(self, image: UInt8Array, time_s: float, caption: str = "") -> None:
+        """Show a BGR image of your own. The caption is written onto it."""
+        cv2 = self._cv2
+        self._pacer.wait_for(time_s)
+        self._shown.append(time.perf_counter())
+        rate = (len(self._shown) - 1) / max(self._shown[-1] - self._shown[0], 1e-9)
+        scale = max(len(image) / 700, 0.5)
+        image[: round(36 * scale)] //= 3
+        cv2.putText(image, f"{rate:.0f} fps   {caption}", (8, round(25 * scale)), cv2.FONT_HERSHEY_SIMPLEX, 0.8 * scale, (255, 255, 255), 1, cv2.LINE_AA)
+        cv2.imshow(self._title, image)
+        key = cv2.waitKey(1)
+        visible = cv2.getWindowProperty(self._title, cv2.WND_PROP_VISIBLE) >= 1
+        self.dismissed |= key in (ord("q"), ESCAPE) or (self._was_visible and not visible)
+        self._was_visible = visible
+
+    def close(self) -> None:
+        if self._was_visible:
+            self._cv2.destroyWindow(self._title)
+            self._was_visible = False
