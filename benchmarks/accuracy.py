@@ -1,29 +1,34 @@
 """Accuracy on still photos, beside MediaPipe in the same run. docs/benchmarks.md describes the folder and the scores.
 
-    python benchmarks/accuracy.py EVAL_FOLDER [--only aflw2000,helen]
+python benchmarks/accuracy.py EVAL_FOLDER [--only aflw2000,helen]
 """
 
 import argparse
 import csv
+import itertools
 import json
 from collections import defaultdict
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import peer
 import scoring
+from fps import timed
 
 import ddfa_rt
 from ddfa_rt import geometry
 from ddfa_rt.arrays import FloatArray, UInt8Array
-from ddfa_rt.cli.main import brief_errors
+from ddfa_rt.cli import brief_errors
 from ddfa_rt.io.photos import photos_in
 from ddfa_rt.model_folder import open_model
+from ddfa_rt.nose import NoseStart
 
 Finder = Callable[[UInt8Array], list[FloatArray]]
 """Gives the (68, 3) landmarks of each face in a photo."""
+Options = dict[str, Any]
 TEMPLATE = open_model().face_model.landmarks.mean
 
 
@@ -48,8 +53,8 @@ def bins(values: FloatArray, yaw: FloatArray) -> str:
     return " / ".join(f"{mean:.2f}" for mean in means) + f" = {np.mean(means):.2f}"
 
 
-def aflw2000(folder: Path, aligner: ddfa_rt.Aligner, finders: dict[str, Finder]) -> None:
-    images, labels = labelled(folder)
+def aflw2000(folder: Path, options: Options, finders: dict[str, Finder]) -> None:
+    aligner, (images, labels) = ddfa_rt.Aligner(**options), labelled(folder / "aflw2000")
     truth, angles = labels["landmarks"], labels["pitch_yaw_roll_deg"]
     faces = [face for (face,) in aligner.align_batch(images, geometry.bounding_box(truth)[:, None])]
     points, yaw = np.array([face.landmarks for face in faces]), angles[:, 1]
@@ -61,58 +66,148 @@ def aflw2000(folder: Path, aligner: ddfa_rt.Aligner, finders: dict[str, Finder])
         points = np.array([best_match(find(image), true) for image, true in zip(images, truth, strict=True)])
         errors = scoring.errors(scoring.adapted(points, truth, TEMPLATE), truth)
         shares = " / ".join(f"{share:.1%}" for share in scoring.by_yaw(errors < 10, yaw))
-        print(f"  {name}, detected: found {shares}; adapted NME of those {bins(np.where(errors < 10, errors, np.nan), yaw)}")
+        print(
+            f"  {name}, detected: found {shares}; adapted NME of those {bins(np.where(errors < 10, errors, np.nan), yaw)}"
+        )
 
 
-def helen(folder: Path, aligner: ddfa_rt.Aligner, finders: dict[str, Finder]) -> None:
-    images, labels = labelled(folder)
-    truth = labels["landmarks"][..., :2]
-    results = {"ddfa-rt": np.array([face.landmarks_2d for (face,) in aligner.align_batch(images, geometry.bounding_box(truth)[:, None])])}
+def helen(folder: Path, options: Options, finders: dict[str, Finder]) -> None:
+    images, labels = labelled(folder / "helen")
+    truth, results = labels["landmarks"][..., :2], {}
+    for name, refine in (("ddfa-rt", False), ("ddfa-rt, refined", True)):
+        faces = ddfa_rt.Aligner(**options, refine=refine).align_batch(images, geometry.bounding_box(truth)[:, None])
+        results[name] = np.array([face.landmarks_2d for (face,) in faces])
     if "MediaPipe" in finders:
-        results["MediaPipe"] = np.array([best_match(finders["MediaPipe"](image), true)[:, :2] for image, true in zip(images, truth, strict=True)])
+        results["MediaPipe"] = np.array(
+            [best_match(finders["MediaPipe"](image), true)[:, :2] for image, true in zip(images, truth, strict=True)]
+        )
     for name, points in results.items():
         errors = scoring.pupil_errors(scoring.adapted(points, truth, TEMPLATE[:, :2]), truth)
-        print(f"  {name}: adapted, inner 51 {np.nanmean(errors[:, 17:]):.2f}, all 68 {np.nanmean(errors):.2f} ({np.isfinite(errors[:, 0]).sum()} faces)")
+        print(
+            f"  {name}: adapted, inner 51 {np.nanmean(errors[:, 17:]):.2f}, all 68 {np.nanmean(errors):.2f} ({np.isfinite(errors[:, 0]).sum()} faces)"
+        )
 
 
-def closed_eyes(folder: Path, aligner: ddfa_rt.Aligner, finders: dict[str, Finder]) -> None:
+def closed_eyes(folder: Path, options: Options, finders: dict[str, Finder]) -> None:
     def blinks(images: list[UInt8Array], boxes: Any) -> FloatArray:
-        faces = [face for (face,) in aligner.align_batch(images, np.array(boxes)[:, None])]
+        faces = [face for (face,) in ddfa_rt.Aligner(**options).align_batch(images, np.array(boxes)[:, None])]
         return np.array([(face.blendshapes["eyeBlinkLeft"] + face.blendshapes["eyeBlinkRight"]) / 2 for face in faces])
 
-    crops = [ddfa_rt.read_image(path) for path in photos_in(folder)]
-    images, labels = labelled(folder.parent / "helen")
+    crops = [ddfa_rt.read_image(path) for path in photos_in(folder / "closed_eyes")]
+    images, labels = labelled(folder / "helen")
     shut = blinks(crops, [(0, 0, crop.shape[1], crop.shape[0]) for crop in crops])
     opened = blinks(images, geometry.bounding_box(labels["landmarks"]))
     right = np.concatenate([shut > 0.5, opened <= 0.5])
-    print(f"  eyeBlink > 0.5: {np.mean(shut > 0.5):.1%} of shut eyes, {np.mean(opened > 0.5):.1%} of Helen's; {right.mean():.1%} right")
+    print(
+        f"  eyeBlink > 0.5: {np.mean(shut > 0.5):.1%} of shut eyes, {np.mean(opened > 0.5):.1%} of Helen's; {right.mean():.1%} right"
+    )
     print(f"  median eyeBlink: {np.median(shut):.2f} shut, {np.median(opened):.2f} in Helen")
 
 
-def wider(folder: Path, aligner: ddfa_rt.Aligner, finders: dict[str, Finder]) -> None:
-    photos = json.loads((folder / "boxes.json").read_text())
+def wider(folder: Path, options: Options, finders: dict[str, Finder]) -> None:
+    photos = json.loads((folder / "wider/boxes.json").read_text())
     for name, find in finders.items():
         hits, false = [], 0
         for file, listed in photos.items():
             boxes = np.array(listed, float).reshape(-1, 4)
-            found = np.array([geometry.bounding_box(face) for face in find(ddfa_rt.read_image(folder / file))]).reshape(-1, 4)
+            found = np.array(
+                [geometry.bounding_box(face) for face in find(ddfa_rt.read_image(folder / "wider" / file))]
+            ).reshape(-1, 4)
             matches = scoring.overlap(boxes[:, None], found[None]) > 0.3
             hits += matches.any(1)[geometry.box_size(boxes) >= 48].tolist()
             false += (~matches.any(0)).sum()
-        print(f"  {name}: {np.mean(hits):.1%} of {len(hits)} faces of 48 px and more; {false / len(photos):.3f} false a photo")
+        print(
+            f"  {name}: {np.mean(hits):.1%} of {len(hits)} faces of 48 px and more; {false / len(photos):.3f} false a photo"
+        )
 
 
-def fairface(folder: Path, aligner: ddfa_rt.Aligner, finders: dict[str, Finder]) -> None:
-    with (folder / "groups.csv").open(newline="") as file:
+def fairface(folder: Path, options: Options, finders: dict[str, Finder]) -> None:
+    with (folder / "fairface/groups.csv").open(newline="") as file:
         rows = list(csv.reader(file))[1:]
     for name, find in finders.items():
         found = defaultdict(list)
         for photo, group, *_ in rows:
-            found[group].append(bool(find(padded(ddfa_rt.read_image(folder / photo)))))
+            found[group].append(bool(find(padded(ddfa_rt.read_image(folder / "fairface" / photo)))))
         print(f"  {name}: " + ", ".join(f"{group} {np.mean(hits):.1%}" for group, hits in sorted(found.items())))
 
 
-SETS = {run.__name__: run for run in (aflw2000, helen, closed_eyes, wider, fairface)}
+def covered(image: UInt8Array, points: FloatArray) -> UInt8Array:
+    """A grey box over some landmarks, with a margin."""
+    margin = 0.12 * np.ptp(points[:, :2], axis=0).max()
+    x0, y0, x1, y1 = np.maximum(geometry.bounding_box(points) + margin * np.array([-1, -1, 1, 1]), 0).astype(int)
+    image = image.copy()
+    image[y0:y1, x0:x1] = 110
+    return image
+
+
+def starts(folder: Path, options: Options, finders: dict[str, Finder]) -> None:
+    """The cascade's starts, alone and with the stages after them. Our own depth is reversed to match the set's."""
+    images, labels = labelled(folder / "aflw2000")
+    truth, yaw = labels["landmarks"], labels["pitch_yaw_roll_deg"][:, 1]
+    boxes = geometry.bounding_box(truth)[:, None]
+    views = [ddfa_rt.read_image(path) for path in photos_in(folder / "london")]
+    found = ddfa_rt.Aligner(**options).align_batch(views)
+    view_boxes = [
+        [faces[0].box if faces else (0, 0, *view.shape[1::-1])] for view, faces in zip(views, found, strict=True)
+    ]
+    for stages, init in itertools.product((0, None), ("box", "nose", "nose-width")):
+        aligner = ddfa_rt.Aligner(**options | {"init": init, "stages": stages})
+
+        def landmarks(photos: list[UInt8Array], where: Any, aligner: ddfa_rt.Aligner = aligner) -> FloatArray:
+            return np.array([face.landmarks for (face,) in aligner.align_batch(photos, where)])
+
+        def score(photos: list[UInt8Array]) -> str:
+            return bins(scoring.errors(scoring.adapted(landmarks(photos, boxes), truth, TEMPLATE), truth), yaw)
+
+        took = np.median([timed(aligner.align, image, box)[0] for image, box in zip(images, boxes, strict=True)])
+        truth_error = scoring.ground_truth_error(landmarks(images, boxes) * [1, 1, -1], truth)
+        cross_view = scoring.cross_view_error(landmarks(views, view_boxes).reshape(-1, 5, 68, 3))
+        print(
+            f"  {init}, {'no' if stages == 0 else 'all'} stages: {took:.3f} ms; NME {score(images)}; GTE {truth_error:.2f}; cross-view {cross_view:.2f}"
+        )
+        for part, points in (("eyes", slice(36, 48)), ("mouth", slice(48, 68))) if stages is None else ():
+            print(
+                f"    {part} covered: NME {score([covered(image, true[points]) for image, true in zip(images, truth, strict=True)])}"
+            )
+    finder, hits = NoseStart(open_model(options["model"])), []
+    for image, box, true in zip(images, boxes, truth, strict=True):
+        ((x, y, side, _),), (present,) = finder.find(image, geometry.box_square(box))
+        hits.append(present and np.abs(true[[30, 33], :2] - (x, y)).max() < side / 2)
+    print(
+        f"  the nose's square holds its tip and base in {np.mean(np.array(hits)[np.abs(yaw) < 60]):.1%} of photos under 60 degrees"
+    )
+
+
+def gaze(folder: Path, options: Options, finders: dict[str, Finder]) -> None:
+    """Against the gaze of our model fitted to MediaPipe's points: agreement with the teacher, not with the truth."""
+    if "MediaPipe" not in finders:
+        return print("  needs the [mediapipe] extra")
+    from ddfa_rt.training.fitting import Fitter
+
+    model, teacher = open_model(options["model"]), peer.Peer(still=True)
+    fitter, aligner = (
+        Fitter.from_arrays(model.face_model, dict(np.load(model.path / "fitter.npz"))),
+        ddfa_rt.Aligner(**options),
+    )
+    angles = []
+    for image in labelled(folder / "helen")[0]:
+        for points in teacher.points(image):
+            (face,) = aligner.align(image, [geometry.bounding_box(points)])
+            taught = replace(face, parameters=fitter.fit(points.astype(np.float32)).parameters)
+            angles.append(
+                [
+                    np.degrees(np.arccos(np.minimum((taught.gaze * other).sum(-1), 1)))
+                    for other in (face.gaze, -face.pose.rotation[:, 2])
+                ]
+            )
+    return print(
+        "  mean angle to the teacher's gaze on Helen: {:.1f} degrees ({:.1f} for the head's direction alone)".format(
+            *np.mean(angles, (0, 2))
+        )
+    )
+
+
+SETS = {run.__name__: run for run in (aflw2000, helen, closed_eyes, wider, fairface, gaze, starts)}
 
 
 def main() -> None:
@@ -124,7 +219,8 @@ def main() -> None:
     parser.add_argument("--device", default="cpu")
     parser.add_argument("--no-peer", action="store_true")
     arguments = parser.parse_args()
-    aligner = ddfa_rt.Aligner(model=arguments.model, stages=arguments.stages, device=arguments.device, max_faces=64)
+    options = {"model": arguments.model, "stages": arguments.stages, "device": arguments.device, "max_faces": 64}
+    aligner = ddfa_rt.Aligner(**options)
     finders: dict[str, Finder] = {"ddfa-rt": lambda image: [face.landmarks for face in aligner.align(image)]}
     if not arguments.no_peer and peer.installed():
         finders["MediaPipe"] = peer.Peer(still=True, max_faces=64).landmarks
@@ -132,7 +228,7 @@ def main() -> None:
         if name not in SETS:
             parser.error(f"--only has {name}; the sets are {', '.join(SETS)}")
         print(name)
-        SETS[name](arguments.folder / name, aligner, finders)
+        SETS[name](arguments.folder, options, finders)
 
 
 if __name__ == "__main__":

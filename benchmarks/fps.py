@@ -40,7 +40,9 @@ def contenders(options: dict[str, Any], first: UInt8Array) -> dict[str, Callable
     plain, reading = ddfa_rt.Tracker(**options), ddfa_rt.Tracker(**options)
     runs: dict[str, Callable[[UInt8Array], Any]] = {
         "ddfa-rt": plain.update,
-        "  also reading pose, blendshapes, mesh": lambda image: [(f.pose.yaw_deg, f.blendshapes, f.vertices) for f in reading.update(image)],
+        "  also reading pose, blendshapes, mesh": lambda image: [
+            (f.pose.yaw_deg, f.blendshapes, f.vertices) for f in reading.update(image)
+        ],
     }
     if peer.installed():
         mesh = peer.Peer(max_faces=options["max_faces"]).mesh
@@ -67,7 +69,9 @@ def compare(path: str, options: dict[str, Any], passes: int) -> None:
                     found[name].append(bool(faces))
     print(f"{'ms a frame':40}{'mean':>8}{'median':>8}{'p99':>8}{'found':>8}")
     for name, values in times.items():
-        print(f"{name:40}{np.mean(values):8.3f}{np.median(values):8.3f}{np.percentile(values, 99):8.3f}{np.mean(found[name]):8.1%}")
+        print(
+            f"{name:40}{np.mean(values):8.3f}{np.median(values):8.3f}{np.percentile(values, 99):8.3f}{np.mean(found[name]):8.1%}"
+        )
     if "MediaPipe" in times:
         print(f"ddfa-rt takes {np.mean(times['ddfa-rt']) / np.mean(times['MediaPipe']):.2f} x MediaPipe's mean time")
 
@@ -117,11 +121,13 @@ def main() -> None:
     by_step(arguments.video, options)
     if sys.platform == "linux":
         with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as alone:
-            print(f"\npeak memory, reading and tracking in a process of its own: {alone.submit(peak_memory_mb, arguments.video, options).result():.0f} MB")
+            print(
+                f"\npeak memory, reading and tracking in a process of its own: {alone.submit(peak_memory_mb, arguments.video, options).result():.0f} MB"
+            )
 
 
 if __name__ == "__main__":
-    from ddfa_rt.cli.main import brief_errors
+    from ddfa_rt.cli import brief_errors
 
     with brief_errors("fps.py"):
         main()

@@ -26,13 +26,18 @@ class Peer:
     def __init__(self, *, still: bool = False, max_faces: int = 1) -> None:
         import mediapipe
 
-        self.mesh = mediapipe.solutions.face_mesh.FaceMesh(static_image_mode=still, max_num_faces=max_faces, refine_landmarks=True)
+        self.mesh = mediapipe.solutions.face_mesh.FaceMesh(
+            static_image_mode=still, max_num_faces=max_faces, refine_landmarks=True
+        )
 
     def points(self, bgr: UInt8Array) -> list[FloatArray]:
         """(478, 3) pixels for each face."""
         height, width = bgr.shape[:2]
         faces: Any = self.mesh.process(np.ascontiguousarray(bgr[..., ::-1])).multi_face_landmarks or []
-        return [np.array([(p.x, p.y, p.z) for p in face.landmark]) * [width, height, width] - [0.5, 0.5, 0] for face in faces]
+        return [
+            np.array([(p.x, p.y, p.z) for p in face.landmark]) * [width, height, width] - [0.5, 0.5, 0]
+            for face in faces
+        ]
 
     def landmarks(self, bgr: UInt8Array) -> list[FloatArray]:
         return [points[LANDMARKS] for points in self.points(bgr)]

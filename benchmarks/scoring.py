@@ -64,5 +64,25 @@ def pupil_errors(predicted: FloatArray, truth: FloatArray) -> FloatArray:
 
 def overlap(first: FloatArray, second: FloatArray) -> FloatArray:
     """Intersection over union of (..., 4) boxes."""
-    shared = np.maximum(np.minimum(first[..., 2:], second[..., 2:]) - np.maximum(first[..., :2], second[..., :2]), 0).prod(-1)
+    shared = np.maximum(
+        np.minimum(first[..., 2:], second[..., 2:]) - np.maximum(first[..., :2], second[..., :2]), 0
+    ).prod(-1)
     return np.asarray(shared / (geometry.box_size(first) ** 2 + geometry.box_size(second) ** 2 - shared))
+
+
+def ground_truth_error(predicted: FloatArray, truth: FloatArray) -> float:
+    """The nose paper's GTE: mean 3D distance, depths centred, in per cent of the distance between the outer eye corners."""
+    gaps = predicted - truth
+    gaps[..., 2] -= gaps[..., 2].mean(-1, keepdims=True)
+    return float(
+        100 * np.mean(np.linalg.norm(gaps, axis=-1).mean(-1) / np.linalg.norm(truth[:, 45] - truth[:, 36], axis=-1))
+    )
+
+
+def cross_view_error(views: FloatArray) -> float:
+    """The same between every two of (people, views, 68, 3) predictions, after the best similarity from one to the other."""
+    first, second = (
+        views[:, order].reshape(-1, *views.shape[2:]) for order in np.nonzero(~np.eye(views.shape[1], dtype=bool))
+    )
+    matrix, shift = geometry.similarity(first, second)
+    return ground_truth_error(first @ np.swapaxes(matrix, 1, 2) + shift, second)

@@ -10,7 +10,7 @@ from ddfa_rt.architecture import PARAMETER_COUNT
 from ddfa_rt.arrays import Float32Array, FloatArray, UInt8Array
 from ddfa_rt.detection.external import box_squares
 from ddfa_rt.engine import CONFIDENCE, Engine, Job, place_of
-from ddfa_rt.face import Face, make_face
+from ddfa_rt.face import Face
 from ddfa_rt.images import as_bytes
 from ddfa_rt.options import Options, OptionValues
 
@@ -56,12 +56,15 @@ class Aligner:
             fits = yield from engine.new_faces(image, engine.candidates(image), [], engine.options.max_faces)
         else:
             fits = yield from self._in_squares(image, box_squares(boxes))
-        view = engine.view(image, corrected=engine.options.camera is not None)
-        return [make_face(number, float(fit[CONFIDENCE]), fit[:PARAMETER_COUNT], engine.model, view) for number, fit in enumerate(fits)]
+        corrected = engine.options.camera is not None
+        return [
+            engine.face(image, number, float(fit[CONFIDENCE]), fit[:PARAMETER_COUNT], corrected=corrected)
+            for number, fit in enumerate(fits)
+        ]
 
     def _in_squares(self, image: UInt8Array, squares: FloatArray) -> Job[list[Float32Array]]:
         model = self._engine.model.face_model
-        fits = yield image, model.frontal_start(squares)
+        fits = yield image, self._engine.starts(image, squares)
         for fit, (x, y, size, _) in zip(fits, squares, strict=True):
             if fit[CONFIDENCE] < SURE:
                 readings = np.array([(x, y, size * share, roll) for share, roll in OTHER_READINGS])

@@ -30,6 +30,40 @@ class Convolution(NamedTuple):
     stride: int = 1
 
 
+class Helper(NamedTuple):
+    """A small network beside the cascade: square patches, stacked one above another, to a vector."""
+
+    patches: int
+    size: int
+    layers: tuple[Convolution, ...]
+    hidden: int
+    outputs: int
+
+    @property
+    def input_shape(self) -> tuple[int, int, int]:
+        """Each 2 x 2 block of pixels is four channels."""
+        return self.patches * self.size // 2, self.size // 2, 4
+
+
+YAW_CLASSES_DEG = tuple(7.5 * step for step in range(-12, 13))
+PITCH_CLASSES_DEG = tuple(7.5 * step for step in range(-7, 8))
+HELPERS = {
+    "refiner": Helper(
+        68, 16, (Convolution(24, stride=2), Convolution(48, stride=2), Convolution(24, stride=2)), 256, 2 * 68
+    ),
+    "nose_finder": Helper(
+        1, 40, (Convolution(16, stride=2), Convolution(32), Convolution(48, stride=2), Convolution(64, stride=2)), 96, 4
+    ),
+    "nose_pose": Helper(
+        1,
+        32,
+        (Convolution(24, stride=2), Convolution(32), Convolution(64, stride=2), Convolution(64)),
+        96,
+        len(YAW_CLASSES_DEG) + len(PITCH_CLASSES_DEG),
+    ),
+}
+
+
 @dataclass(frozen=True)
 class Architecture:
     stages: int = 3
@@ -76,7 +110,10 @@ class Architecture:
 
     @classmethod
     def from_json(cls, fields: dict[str, Any]) -> "Architecture":
-        layers = {key: tuple(Convolution(*layer) for layer in fields[key]) for key in ("pncc_stream", "paf_stream", "detector")}
+        layers = {
+            key: tuple(Convolution(*layer) for layer in fields[key])
+            for key in ("pncc_stream", "paf_stream", "detector")
+        }
         return cls(**{**fields, **layers, "hidden": tuple(fields["hidden"])})
 
     def stage_inputs(self) -> dict[str, tuple[tuple[int, ...], str]]:

@@ -31,7 +31,9 @@ class Guide:
     def __init__(self, kernels: Kernels, model: FaceModel, architecture: Architecture) -> None:
         anchors = model.anchors
         if math.isqrt(len(anchors.mean)) != architecture.anchors:
-            raise ValueError(f"The face model has {len(anchors.mean)} anchors, but the networks take {architecture.anchors}².")
+            raise ValueError(
+                f"The face model has {len(anchors.mean)} anchors, but the networks take {architecture.anchors}²."
+            )
         modes = anchors.basis.reshape(-1, *anchors.mean.shape)
         rows = [anchors.mean[None], modes[: architecture.guide_modes], modes[EXPRESSION.start - IDENTITY.start :]]
         self.modes = kernels.allocate(np.concatenate(rows).transpose(0, 2, 1))
@@ -44,20 +46,37 @@ class Batch:
         def buffer(*shape: int, dtype: str = "float32") -> np.ndarray:
             return kernels.allocate(np.zeros((count, *shape), dtype))
 
-        size, half, side, mm = architecture.crop_size, architecture.crop_size // 2, architecture.anchors, architecture.crop_mm
+        size, half, side, mm = (
+            architecture.crop_size,
+            architecture.crop_size // 2,
+            architecture.anchors,
+            architecture.crop_mm,
+        )
         self.crop_mm = mm
         self.frames = frames = buffer(RECORD_SIZE, dtype="int64")
         self.fits = buffer(PARAMETER_COUNT + 1)
         self.transforms = buffer(4)
         self.anchors = buffer(3, side * side)
         self.greys = buffer(size, size)
-        self.inputs = {name: buffer(*shape, dtype=dtype) for name, (shape, dtype) in architecture.stage_inputs().items()}
+        self.inputs = {
+            name: buffer(*shape, dtype=dtype) for name, (shape, dtype) in architecture.stage_inputs().items()
+        }
         self.changes = buffer(PARAMETER_COUNT + 1)
         stacks, patches, states = self.inputs["stack"], self.inputs["patches"], self.inputs["state"]
         depths = buffer(half, half, dtype="int64")
 
         arguments = {
-            "project": (self.fits, guide.modes, len(guide.modes) - 1, side**2, half, mm, self.transforms, states, self.anchors),
+            "project": (
+                self.fits,
+                guide.modes,
+                len(guide.modes) - 1,
+                side**2,
+                half,
+                mm,
+                self.transforms,
+                states,
+                self.anchors,
+            ),
             "crop": (self.transforms, size, mm, self.greys, stacks),
             "pncc": (self.anchors, guide.triangles, guide.codes, side**2, len(guide.triangles), half, depths, stacks),
             "paf": (self.greys, self.anchors, size, side, architecture.patch, patches),

@@ -52,7 +52,9 @@ class Camera:
         """(3, 4), from millimetres in the camera's frame to homogeneous pixels."""
         known = self.for_image(self.width, self.height) if self.width and self.height else self
         if known.fx is None or known.cx is None or known.cy is None:
-            raise ValueError("This Camera does not know its image's size. Give it width and height, or use face.camera.")
+            raise ValueError(
+                "This Camera does not know its image's size. Give it width and height, or use face.camera."
+            )
         return np.array([[known.fx, 0, known.cx, 0], [0, known.fy or known.fx, known.cy, 0], [0, 0, 1, 0]], float)
 
 

@@ -15,7 +15,14 @@ from ddfa_rt.rendering import render, shading
 
 Style = Literal["landmarks", "wireframe", "mesh", "axes", "pncc", "depth"]
 DEFAULT_STYLE: tuple[Style, ...] = ("wireframe", "axes")
-COLOURS = ((170, 255, 120), (255, 210, 90), (90, 200, 255), (255, 140, 230), (120, 255, 255), (140, 140, 255))  # BGR, by id
+COLOURS = (
+    (170, 255, 120),
+    (255, 210, 90),
+    (90, 200, 255),
+    (255, 140, 230),
+    (120, 255, 255),
+    (140, 140, 255),
+)  # BGR, by id
 HIDDEN_COLOUR = (70, 70, 230)
 AXES = (((60, 0, 0), (60, 60, 255)), ((0, -60, 0), (60, 220, 60)), ((0, 0, -90), (255, 120, 40)))  # mm, BGR
 NOSE_TIP = 30
@@ -67,14 +74,23 @@ def _axes(overlay: UInt8Array, face: Face) -> None:
 
 def _surface(overlay: UInt8Array, face: Face, colours: FloatArray, opacity: float) -> None:
     """Only the face's own part of the image is rendered."""
-    x0, y0, x1, y1 = np.clip(geometry.bounding_box(face.vertices) + np.array([0, 0, 2, 2]), 0, overlay.shape[1::-1] * 2).astype(int)
+    x0, y0, x1, y1 = np.clip(
+        geometry.bounding_box(face.vertices) + np.array([0, 0, 2, 2]), 0, overlay.shape[1::-1] * 2
+    ).astype(int)
     part = overlay[y0:y1, x0:x1]
     drawn, depth = render(face.vertices - [x0, y0, 0], face.triangles, colours, part.shape)
-    np.copyto(part, drawn * np.float32(opacity) + part * np.float32(1 - opacity), casting="unsafe", where=depth[..., None] < FAR)
+    np.copyto(
+        part,
+        drawn * np.float32(opacity) + part * np.float32(1 - opacity),
+        casting="unsafe",
+        where=depth[..., None] < FAR,
+    )
 
 
 def _mesh(overlay: UInt8Array, face: Face) -> None:
-    _surface(overlay, face, shading(face.vertices, face.triangles)[:, None] * (np.array(_colour(face)) * 0.25 + 180), 0.85)
+    _surface(
+        overlay, face, shading(face.vertices, face.triangles)[:, None] * (np.array(_colour(face)) * 0.25 + 180), 0.85
+    )
 
 
 def _pncc(overlay: UInt8Array, face: Face) -> None:

@@ -14,13 +14,16 @@ import numpy as np
 from ddfa_rt.architecture import PARAMETER_COUNT
 from ddfa_rt.arrays import Float32Array, FloatArray, UInt8Array
 from ddfa_rt.backends.selection import open_backend
-from ddfa_rt.camera import View, view_of
+from ddfa_rt.camera import view_of
 from ddfa_rt.cascade import Cascade
 from ddfa_rt.detection.cells import distinct
 from ddfa_rt.detection.external import ExternalDetector, MediaPipeBoxes
 from ddfa_rt.detection.pyramid import Area, PyramidDetector
+from ddfa_rt.face import Face, make_face
 from ddfa_rt.model_folder import open_model
+from ddfa_rt.nose import NoseStart
 from ddfa_rt.options import Options, check_range
+from ddfa_rt.refinement import Refiner
 
 Result = TypeVar("Result")
 Job = Generator[tuple[UInt8Array, Float32Array], Float32Array, Result]
@@ -29,6 +32,7 @@ CONFIDENCE = PARAMETER_COUNT  # Its place in a fit.
 FACE_SIZE_MM = 140  # The side of a square as large as the landmarks' box.
 SAME_FACE_MM = 55  # Two fits whose pivots are nearer than this sit on one face.
 SMALLEST_FACE_PIXELS = 14
+ODDS_TO_START = 9  # Taking up a face needs this many times the odds that keeping one does.
 WORTH_A_SECOND_RUN = 0.15
 SPARE_CANDIDATES = 12  # Beyond the faces wanted, for those that turn out to be none.
 
@@ -41,7 +45,9 @@ def place_of(fit: Float32Array) -> tuple[float, float, float]:
 
 def same_face(first: Sequence[float], second: Sequence[float]) -> bool:
     """Whether two places, each x, y and size, are one face."""
-    return math.hypot(first[0] - second[0], first[1] - second[1]) < max(first[2], second[2]) * SAME_FACE_MM / FACE_SIZE_MM
+    return (
+        math.hypot(first[0] - second[0], first[1] - second[1]) < max(first[2], second[2]) * SAME_FACE_MM / FACE_SIZE_MM
+    )
 
 
 class Engine:
@@ -57,8 +63,10 @@ class Engine:
             self.detector = PyramidDetector(self.model, options.threads)
         else:
             self.detector = ExternalDetector(options.detector if callable(options.detector) else MediaPipeBoxes())
-        # Taking up a face needs more evidence than keeping one.
-        self.confidence_to_start = options.min_confidence ** (1 / 3)
+        self._nose = None if options.init == "box" else NoseStart(self.model, by_width=options.init == "nose-width")
+        self._refiner = Refiner(self.model) if options.refine else None
+        odds = ODDS_TO_START * options.min_confidence
+        self.confidence_to_start = odds / (odds + 1 - options.min_confidence)
 
     def run(self, jobs: Iterable[Job[Result]]) -> list[Result]:
         waiting: list[tuple[int, Job[Result], Any]] = [(number, job, None) for number, job in enumerate(jobs)]
@@ -79,8 +87,16 @@ class Engine:
             fits = self.cascade.run(images, starts[0] if len(starts) == 1 else np.concatenate(starts))
             waiting = [(number, job, fits[rows]) for number, job, rows in asking]
 
-    def view(self, image: UInt8Array, *, corrected: bool) -> View:
-        return view_of(self.options.camera, image.shape[1], image.shape[0], corrected, self.options.face_width_mm)
+    def starts(self, image: UInt8Array, squares: FloatArray) -> Float32Array:
+        """(N, 257): p0 for rows of x, y, size and roll."""
+        return self._nose.fit(image, squares) if self._nose else self.model.face_model.frontal_start(squares)
+
+    def face(
+        self, image: UInt8Array, face_id: int, confidence: float, parameters: Float32Array, *, corrected: bool
+    ) -> Face:
+        view = view_of(self.options.camera, image.shape[1], image.shape[0], corrected, self.options.face_width_mm)
+        detail = self._refiner.detail(image, parameters) if self._refiner else None
+        return make_face(face_id, confidence, parameters, self.model, view, detail)
 
     def search_space(self, image: UInt8Array) -> tuple[Area, float]:
         """The part of the image where faces count, and the size of the smallest that does."""
@@ -105,15 +121,21 @@ class Engine:
         parts = range(self.detector.parts(*space)) if parts is None else parts
         return distinct(np.concatenate([self.detector.find(image, *space, part) for part in parts]))
 
-    def new_faces(self, image: UInt8Array, candidates: FloatArray, taken: Sequence[Sequence[float]], room: int) -> Job[list[Float32Array]]:
+    def new_faces(
+        self, image: UInt8Array, candidates: FloatArray, taken: Sequence[Sequence[float]], room: int
+    ) -> Job[list[Float32Array]]:
         """The fits of the candidates that prove to be faces and are not at a place already taken, largest first."""
         area, smallest = self.search_space(image)
-        rows = [row for row in candidates.tolist() if self.counts(row, area, 0.7 * smallest) and not any(same_face(row, place) for place in taken)]
+        rows = [
+            row
+            for row in candidates.tolist()
+            if self.counts(row, area, 0.7 * smallest) and not any(same_face(row, place) for place in taken)
+        ]
         if not rows:
             return []
         # Doubtful candidates go last; among the rest, the large ones matter most.
         rows.sort(key=lambda row: (row[4] < 0.5, -row[2] if row[4] >= 0.5 else -row[4]))
-        fits = yield image, self.model.face_model.frontal_start(np.array(rows[: room + SPARE_CANDIDATES]))
+        fits = yield image, self.starts(image, np.array(rows[: room + SPARE_CANDIDATES]))
         fits = fits[fits[:, CONFIDENCE] >= min(WORTH_A_SECOND_RUN, self.confidence_to_start)]
         if len(fits):
             fits = yield image, fits
@@ -121,7 +143,11 @@ class Engine:
         places = list(taken)
         for fit in fits[np.argsort(-fits[:, CONFIDENCE], kind="stable")]:
             place = place_of(fit)
-            if fit[CONFIDENCE] >= self.confidence_to_start and self.counts(place, area, smallest) and not any(same_face(place, other) for other in places):
+            if (
+                fit[CONFIDENCE] >= self.confidence_to_start
+                and self.counts(place, area, smallest)
+                and not any(same_face(place, other) for other in places)
+            ):
                 found.append(fit)
                 places.append(place)
         return sorted(found, key=lambda fit: -place_of(fit)[2])[:room]

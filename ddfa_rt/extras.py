@@ -9,7 +9,9 @@ def require(module: str, extra: str) -> Any:
     try:
         return importlib.import_module(module)
     except ModuleNotFoundError as error:
-        raise ModuleNotFoundError(f"{error.name} is not installed. Install ddfa-rt with its [{extra}] extra.", name=error.name) from None
+        raise ModuleNotFoundError(
+            f"{error.name} is not installed. Install ddfa-rt with its [{extra}] extra.", name=error.name
+        ) from None
 
 
 def opencv() -> Any:
@@ -17,4 +19,6 @@ def opencv() -> Any:
     try:
         return importlib.import_module("cv2")
     except ImportError as error:
-        raise ImportError(f"Cameras and windows need OpenCV, which did not load ({error}). On Debian, install libgl1 and libglib2.0-0.") from None
+        raise ImportError(
+            f"Cameras and windows need OpenCV, which did not load ({error}). On Debian, install libgl1 and libglib2.0-0."
+        ) from None

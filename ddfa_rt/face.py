@@ -34,9 +34,10 @@ class Face:
     parameters: Float32Array = field(repr=False)  # p
     _model: ModelFolder = field(repr=False)
     _view: View = field(repr=False)
+    _detail: Float32Array | None = field(repr=False)  # (68, 2) pixels from the refiner
 
     def __reduce__(self) -> tuple[object, ...]:
-        return make_face, (self.id, self.confidence, self.parameters, self._model, self._view)
+        return make_face, (self.id, self.confidence, self.parameters, self._model, self._view, self._detail)
 
     @property
     def face_model(self) -> FaceModel:
@@ -76,12 +77,15 @@ class Face:
     @cached_property
     def landmarks_2d(self) -> Float32Array:
         """(68, 2), the jaw line moved onto the visible outline."""
-        return read_only(march_jaw(self.face_model, self.parameters, self.landmarks))
+        points = march_jaw(self.face_model, self.parameters, self.landmarks)
+        return read_only(points if self._detail is None else points + self._detail)
 
     @cached_property
     def visible(self) -> BoolArray:
         """(68,): faces the camera and lies in the frame."""
-        facing = self.face_model.directions(self.face_model.landmarks.mean) @ geometry.rotation(self.parameters)[2] < GRAZING
+        facing = (
+            self.face_model.directions(self.face_model.landmarks.mean) @ geometry.rotation(self.parameters)[2] < GRAZING
+        )
         points = self.landmarks[:, :2] + 0.5
         return read_only(facing & ((points >= 0) & (points < [self.camera.width, self.camera.height])).all(1))
 
@@ -103,7 +107,9 @@ class Face:
     @cached_property
     def pose(self) -> Pose:
         quaternion = self.parameters[:4].tolist()
-        rotation = np.array(geometry.matrix_entries(*quaternion)).reshape(3, 3) / sum(part * part for part in quaternion)
+        rotation = np.array(geometry.matrix_entries(*quaternion)).reshape(3, 3) / sum(
+            part * part for part in quaternion
+        )
         if self._view.corrected:
             rotation = self._sightline.turn @ rotation
         position = self._sightline.pivot_mm + rotation @ self.face_model.origin * self.size_ratio
@@ -115,7 +121,11 @@ class Face:
         if self._view.face_width_mm is None:
             return 1.0
         points = self.face_model.landmarks
-        width = points.mean[16, 0] - points.mean[0, 0] + self.parameters[SHAPE] @ (points.basis[:, 3 * 16] - points.basis[:, 0])
+        width = (
+            points.mean[16, 0]
+            - points.mean[0, 0]
+            + self.parameters[SHAPE] @ (points.basis[:, 3 * 16] - points.basis[:, 0])
+        )
         return self._view.face_width_mm / float(width)
 
     @cached_property
@@ -132,15 +142,25 @@ class Face:
         line = self._sightline
         aimed = (pixels - [*self.parameters[4:6], 0]) / self._pixels_per_mm
         if self._view.corrected:
-            rays = np.column_stack([pixels[:, :2], np.ones(len(pixels))]) @ np.linalg.inv(self.camera.projection_matrix()[:, :3]).T
+            rays = (
+                np.column_stack([pixels[:, :2], np.ones(len(pixels))])
+                @ np.linalg.inv(self.camera.projection_matrix()[:, :3]).T
+            )
             points = rays * ((np.linalg.norm(line.pivot_mm) + aimed[:, 2]) / (rays @ line.turn[:, 2]))[:, None]
         else:
             points = line.pivot_mm + aimed
         return read_only(((points - self.pose.position_mm) @ self.pose.rotation).astype(np.float32))
 
 
-def make_face(face_id: int, confidence: float, parameters: Float32Array, model: ModelFolder, view: View) -> Face:
+def make_face(
+    face_id: int,
+    confidence: float,
+    parameters: Float32Array,
+    model: ModelFolder,
+    view: View,
+    detail: Float32Array | None,
+) -> Face:
     parameters = read_only(parameters.copy())
     points = model.face_model.landmarks
     landmarks, box = place_points(parameters, points.mean, points.basis)
-    return Face(face_id, confidence, box, read_only(landmarks), parameters, model, view)
+    return Face(face_id, confidence, box, read_only(landmarks), parameters, model, view, detail)

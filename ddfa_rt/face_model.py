@@ -83,10 +83,14 @@ class FaceModel:
         blend = weights.astype(np.float32)
         basis = np.einsum("mpkd,pk->mpd", self.modes[:, vertices].astype(np.float32), blend)
         mean = np.einsum("pkd,pk->pd", self.mean[vertices], blend)
-        return Points(np.ascontiguousarray(mean), np.ascontiguousarray(basis.reshape(len(basis), -1) * self.mode_steps[:, None]))
+        return Points(
+            np.ascontiguousarray(mean), np.ascontiguousarray(basis.reshape(len(basis), -1) * self.mode_steps[:, None])
+        )
 
     def _first_vertices(self, count: int) -> Points:
-        return Points(self.mean[:count].copy(), self.modes[:, :count].reshape(len(self.modes), -1) * self.mode_steps[:, None])
+        return Points(
+            self.mean[:count].copy(), self.modes[:, :count].reshape(len(self.modes), -1) * self.mode_steps[:, None]
+        )
 
     @cached_property
     def face(self) -> Points:

@@ -45,7 +45,15 @@ def multiply(first: FloatArray, second: FloatArray) -> FloatArray:
     """The (..., 4) quaternion that turns by `second` and then by `first`."""
     a, b, c, d = (first[..., k] for k in range(4))
     w, x, y, z = (second[..., k] for k in range(4))
-    return np.stack([a * w - b * x - c * y - d * z, a * x + b * w + c * z - d * y, a * y - b * z + c * w + d * x, a * z + b * y - c * x + d * w], -1)
+    return np.stack(
+        [
+            a * w - b * x - c * y - d * z,
+            a * x + b * w + c * z - d * y,
+            a * y - b * z + c * w + d * x,
+            a * z + b * y - c * x + d * w,
+        ],
+        -1,
+    )
 
 
 def turn(rotation_vector: Any) -> FloatArray:
@@ -59,7 +67,14 @@ def quaternion(matrix: FloatArray) -> FloatArray:
     """The unit (w, x, y, z) of a (3, 3) rotation, with w >= 0."""
     (a, b, c), (d, e, f), (g, h, i) = matrix.tolist()
     # Every row is a multiple of the answer; the one with the largest diagonal is the most exact.
-    rows = np.array([[1 + a + e + i, h - f, c - g, d - b], [h - f, 1 + a - e - i, b + d, c + g], [c - g, b + d, 1 - a + e - i, f + h], [d - b, c + g, f + h, 1 - a - e + i]])
+    rows = np.array(
+        [
+            [1 + a + e + i, h - f, c - g, d - b],
+            [h - f, 1 + a - e - i, b + d, c + g],
+            [c - g, b + d, 1 - a + e - i, f + h],
+            [d - b, c + g, f + h, 1 - a - e + i],
+        ]
+    )
     row = rows[rows.diagonal().argmax()]
     return np.asarray(row / np.copysign(np.linalg.norm(row), row[0]))
 

@@ -48,7 +48,9 @@ def as_bytes(image: Any) -> UInt8Array:
     if len(shape) != 2 and (len(shape) != 3 or shape[2] not in (3, 4)):
         if len(shape) != 3 or shape[2] != 1:
             hint = " Try image.transpose(1, 2, 0)." if len(shape) == 3 and shape[0] in (1, 3, 4) else ""
-            raise ValueError(f"image has shape {shape}; expected height x width, or height x width x 1, 3 or 4 channels.{hint}")
+            raise ValueError(
+                f"image has shape {shape}; expected height x width, or height x width x 1, 3 or 4 channels.{hint}"
+            )
         image = image[..., 0]
     if not (0 < shape[0] <= MAX_SIDE and 0 < shape[1] <= MAX_SIDE):
         raise ValueError(f"image has shape {shape}; each side must be from 1 to {MAX_SIDE} pixels.")
@@ -72,7 +74,9 @@ def _as_array(image: Any) -> np.ndarray:
     if hasattr(image, "detach"):  # A torch tensor.
         return np.asarray(image.detach().cpu())
     if not hasattr(image, "__array__"):
-        raise TypeError(f"image is of type {type(image).__name__}; expected an array. read_image and read_video open files.")
+        raise TypeError(
+            f"image is of type {type(image).__name__}; expected an array. read_image and read_video open files."
+        )
     return np.asarray(image)
 
 
@@ -86,7 +90,9 @@ def _to_bytes(image: np.ndarray) -> UInt8Array:
     if not np.isfinite(low + high):
         raise ValueError("image holds NaN or infinity.")
     if low < -0.25 * max(high, 1):  # Resampling overshoots a little; a normalised tensor is far below 0.
-        raise ValueError(f"image holds values from {low:g} to {high:g}; expected 0 to 1 or 0 to 255. Undo its normalisation.")
+        raise ValueError(
+            f"image holds values from {low:g} to {high:g}; expected 0 to 1 or 0 to 255. Undo its normalisation."
+        )
     if image.dtype.kind == "f" and high < 300:
         scaled = image * np.float32(255 if high < 2 else 1) + np.float32(0.5)
     else:

@@ -22,7 +22,11 @@ def depth_map(faces: Iterable[Face], shape: tuple[int, ...]) -> Float32Array:
     nearest = np.full(shape[:2], FAR)
     for face in faces:
         depth = face.vertices_mm @ face.pose.rotation[2] + face.pose.position_mm[2]
-        np.minimum(nearest, render(np.column_stack([face.vertices[:, :2], depth]), face.triangles, face.vertices, shape)[1], out=nearest)
+        np.minimum(
+            nearest,
+            render(np.column_stack([face.vertices[:, :2], depth]), face.triangles, face.vertices, shape)[1],
+            out=nearest,
+        )
     nearest[nearest == FAR] = np.nan
     return nearest
 
@@ -56,4 +60,8 @@ def _sample(photo: UInt8Array, points: Float32Array) -> Float32Array:
     x, y = (np.clip(points[..., axis], 0, photo.shape[1 - axis] - 1) for axis in (0, 1))
     x0, y0, x1, y1 = x.astype(int), y.astype(int), np.ceil(x).astype(int), np.ceil(y).astype(int)
     wx, wy = (x % 1)[..., None], (y % 1)[..., None]
-    return np.asarray((photo[y0, x0] * (1 - wx) + photo[y0, x1] * wx) * (1 - wy) + (photo[y1, x0] * (1 - wx) + photo[y1, x1] * wx) * wy, np.float32)
+    return np.asarray(
+        (photo[y0, x0] * (1 - wx) + photo[y0, x1] * wx) * (1 - wy)
+        + (photo[y1, x0] * (1 - wx) + photo[y1, x1] * wx) * wy,
+        np.float32,
+    )

@@ -23,7 +23,7 @@ ModelName = str | os.PathLike[str] | None
 
 
 class ModelFolder:
-    """Networks are named `stage1`, `stage2`, ... and `detector`. Every file is checked against the manifest."""
+    """Networks are named `stage1`, `stage2`, ..., `detector`, and as in `HELPERS`. Every file is checked against the manifest."""
 
     def __init__(self, path: Path, manifest: bytes) -> None:
         self.path = path
@@ -35,22 +35,29 @@ class ModelFolder:
             self.architecture = Architecture.from_json(fields["architecture"])
             self._digests = dict(fields["sha256"])
         except NotImplementedError:
-            raise ValueError(f"{path} is a model of format {fields['format']}; this ddfa-rt reads up to {FORMAT}. Upgrade it.") from None
+            raise ValueError(
+                f"{path} is a model of format {fields['format']}; this ddfa-rt reads up to {FORMAT}. Upgrade it."
+            ) from None
         except (ValueError, KeyError, TypeError) as error:
             raise ValueError(f"{path / MANIFEST} is damaged ({error!r}).") from None
-        self.face_model = FaceModel.load(io.BytesIO(self._read("face_model.npz")))
+        self.face_model = FaceModel.load(io.BytesIO(self.read("face_model.npz")))
 
     def weights(self, network: str) -> Weights:
-        with np.load(io.BytesIO(self._read(f"{network}.npz"))) as archive:
+        with np.load(io.BytesIO(self.read(f"{network}.npz"))) as archive:
             return {name: archive[name].astype(np.float32) for name in archive}
 
+    def files(self) -> dict[str, bytes]:
+        return {name: self.read(name) for name in self._digests}
+
     def int8_graph(self, network: str) -> bytes:
-        return self._read(f"{network}.onnx")
+        return self.read(f"{network}.onnx")
 
     def __reduce__(self) -> tuple[object, ...]:
         return open_model, (None if self.path == SHIPPED else self.path,)
 
-    def _read(self, name: str) -> bytes:
+    def read(self, name: str) -> bytes:
+        if not (self.path / name).is_file():
+            raise FileNotFoundError(f"{self.path} is damaged: {name} is missing.")
         content = (self.path / name).read_bytes()
         if hashlib.sha256(content).hexdigest() != self._digests.get(name):
             raise ValueError(f"{self.path / name} is damaged: it does not match its checksum in {MANIFEST}.")

@@ -3,8 +3,17 @@
 import torch
 from torch import Tensor, nn
 
-from ddfa_rt.architecture import DETECTOR_OUTPUTS, INPUT_SCALE, INPUT_ZERO, OUTPUT_GAINS, PARAMETER_COUNT, POSE, Architecture, Convolution
-
+from ddfa_rt.architecture import (
+    DETECTOR_OUTPUTS,
+    INPUT_SCALE,
+    INPUT_ZERO,
+    OUTPUT_GAINS,
+    PARAMETER_COUNT,
+    POSE,
+    Architecture,
+    Convolution,
+    Helper,
+)
 
 
 class Stream(nn.Module):
@@ -37,14 +46,17 @@ class Stage(nn.Module):
         shapes = {name: shape for name, (shape, _) in architecture.stage_inputs().items()}
         self.stack = Stream(shapes["stack"][2], architecture.pncc_stream, normalise=normalise)
         self.patches = Stream(shapes["patches"][2], architecture.paf_stream, normalise=normalise)
-        features = _flat_size(shapes["stack"][0], architecture.pncc_stream)
-        features += _flat_size(shapes["patches"][0], architecture.paf_stream)
+        features = _flat_size(shapes["stack"], architecture.pncc_stream)
+        features += _flat_size(shapes["patches"], architecture.paf_stream)
         widths = [features, *architecture.hidden]
         widths[1] += PARAMETER_COUNT  # The state joins after the first, and by far the widest, layer.
         self.layers = nn.ModuleList(
-            nn.Linear(width, hidden, bias=not normalise) for width, hidden in zip(widths, architecture.hidden, strict=False)
+            nn.Linear(width, hidden, bias=not normalise)
+            for width, hidden in zip(widths, architecture.hidden, strict=False)
         )
-        self.norms = nn.ModuleList(nn.BatchNorm1d(width) if normalise else nn.Identity() for width in architecture.hidden)
+        self.norms = nn.ModuleList(
+            nn.BatchNorm1d(width) if normalise else nn.Identity() for width in architecture.hidden
+        )
         self.head = nn.Linear(widths[-1], PARAMETER_COUNT + 1)
         # Δp takes back this share of the current shape, so that errors fade instead of adding up over frames.
         self.forget = nn.Parameter((torch.arange(PARAMETER_COUNT) >= POSE.stop).float())
@@ -65,9 +77,9 @@ class Stage(nn.Module):
 class Detector(nn.Module):
     """(N, H, W, 1) bytes to (N, H / 8, W / 8, DETECTOR_OUTPUTS)."""
 
-    def __init__(self, architecture: Architecture, *, normalise: bool = True) -> None:
+    def __init__(self, architecture: Architecture) -> None:
         super().__init__()
-        self.image = Stream(1, architecture.detector, normalise=normalise)
+        self.image = Stream(1, architecture.detector, normalise=True)
         self.head = nn.Linear(architecture.detector[-1].width, DETECTOR_OUTPUTS)
 
     def forward(self, image: Tensor) -> Tensor:
@@ -75,7 +87,23 @@ class Detector(nn.Module):
         return cells.float()
 
 
-def _flat_size(side: int, layers: tuple[Convolution, ...]) -> int:
+class Regressor(nn.Module):
+    def __init__(self, helper: Helper) -> None:
+        super().__init__()
+        self.image = Stream(helper.input_shape[2], helper.layers, normalise=True)
+        self.layers = nn.ModuleList(
+            [nn.Linear(_flat_size(helper.input_shape, helper.layers), helper.hidden, bias=False)]
+        )
+        self.norms = nn.ModuleList([nn.BatchNorm1d(helper.hidden)])
+        self.head = nn.Linear(helper.hidden, helper.outputs)
+
+    def forward(self, image: Tensor) -> Tensor:
+        values: Tensor = self.head(self.norms[0](self.layers[0](self.image(image).flatten(1))).relu())
+        return values.float()
+
+
+def _flat_size(shape: tuple[int, ...], layers: tuple[Convolution, ...]) -> int:
+    height, width = shape[:2]
     for layer in layers:
-        side = -(-side // layer.stride)
-    return side * side * layers[-1].width
+        height, width = -(-height // layer.stride), -(-width // layer.stride)
+    return height * width * layers[-1].width

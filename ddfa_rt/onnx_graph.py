@@ -5,7 +5,16 @@ from typing import Any, Literal
 import numpy as np
 from onnx import helper, numpy_helper
 
-from ddfa_rt.architecture import DETECTOR_OUTPUTS, INPUT_SCALE, INPUT_ZERO, OUTPUT_GAINS, PARAMETER_COUNT, Architecture, Convolution
+from ddfa_rt.architecture import (
+    DETECTOR_OUTPUTS,
+    INPUT_SCALE,
+    INPUT_ZERO,
+    OUTPUT_GAINS,
+    PARAMETER_COUNT,
+    Architecture,
+    Convolution,
+    Helper,
+)
 from ddfa_rt.weights import Weights, fold_normalisation
 
 Precision = Literal["int8", "float16", "float32"]
@@ -31,9 +40,19 @@ def stage_graph(architecture: Architecture, weights: Weights, precision: Precisi
 def detector_graph(architecture: Architecture, weights: Weights, precision: Precision) -> bytes:
     graph = _Graph(weights, precision)
     last_range = float(weights["image.ranges"][-1])
-    cells = graph.cast(graph.dense(graph.stream("image", architecture.detector, last_range), "head", last_range), "float32")
+    cells = graph.cast(
+        graph.dense(graph.stream("image", architecture.detector, last_range), "head", last_range), "float32"
+    )
     inputs = {"image": (("images", "height", "width", 1), "uint8")}
     return graph.finish(inputs, cells, "cells", ("images", "rows", "columns", DETECTOR_OUTPUTS))
+
+
+def helper_graph(spec: Helper, weights: Weights, precision: Precision) -> bytes:
+    graph = _Graph(weights, precision)
+    last_range = float(weights["image.ranges"][-1])
+    hidden = graph.dense(graph.node("Flatten", graph.stream("image", spec.layers, last_range)), "layers.0", last_range)
+    values = graph.cast(graph.dense(graph.node("Relu", hidden), "head"), "float32")
+    return graph.finish({"image": (("faces", *spec.input_shape), "uint8")}, values, "values", ("faces", spec.outputs))
 
 
 class _Graph:
@@ -48,7 +67,11 @@ class _Graph:
         """Inputs are the names of values, or arrays."""
         output = f"{operator}_{len(self._nodes)}"
         names = [value if isinstance(value, str) else f"{output}_{place}" for place, value in enumerate(inputs)]
-        self._constants += [numpy_helper.from_array(np.asarray(v), n) for v, n in zip(inputs, names, strict=True) if not isinstance(v, str)]
+        self._constants += [
+            numpy_helper.from_array(np.asarray(v), n)
+            for v, n in zip(inputs, names, strict=True)
+            if not isinstance(v, str)
+        ]
         self._nodes.append(helper.make_node(operator, names, [output], **attributes))
         return output
 
@@ -59,7 +82,9 @@ class _Graph:
         """Convolve the input of that name. Both it and the result have their channels last."""
         x, scale, zero = name, np.float32(INPUT_SCALE), np.uint8(INPUT_ZERO)
         if not self.quantised:
-            x = self.node("Mul", self.node("Sub", self.cast(x, self.dtype), zero.astype(self.dtype)), scale.astype(self.dtype))
+            x = self.node(
+                "Mul", self.node("Sub", self.cast(x, self.dtype), zero.astype(self.dtype)), scale.astype(self.dtype)
+            )
         x = self.node("Transpose", x, perm=[0, 3, 1, 2])
         ranges = [*self.weights[f"{name}.ranges"][:-1], last_range]
         for number, layer in enumerate(layers):
@@ -69,7 +94,19 @@ class _Graph:
                 (whole, steps), next_scale = _quantise(weight), np.float32(ranges[number] / 255)
                 whole_bias = np.round(bias / (scale * steps)).astype(np.int32)
                 # A result whose zero is the byte 0 cannot be negative, which is the ReLU.
-                x = self.node("QLinearConv", x, scale, zero, whole, steps, np.int8(0), next_scale, np.uint8(0), whole_bias, **shape)
+                x = self.node(
+                    "QLinearConv",
+                    x,
+                    scale,
+                    zero,
+                    whole,
+                    steps,
+                    np.int8(0),
+                    next_scale,
+                    np.uint8(0),
+                    whole_bias,
+                    **shape,
+                )
                 scale, zero = next_scale, np.uint8(0)
             else:
                 x = self.node("Relu", self.node("Conv", x, weight.astype(self.dtype), bias.astype(self.dtype), **shape))
@@ -80,7 +117,11 @@ class _Graph:
         weight, bias = self.weights[f"{name}.weight"], self.weights[f"{name}.bias"]
         if self.quantised and stream_range is not None:
             whole, steps = _quantise(weight)
-            product = self.node("Mul", self.cast(self.node("MatMulInteger", x, whole.T), "float32"), steps * np.float32(stream_range / 255))
+            product = self.node(
+                "Mul",
+                self.cast(self.node("MatMulInteger", x, whole.T), "float32"),
+                steps * np.float32(stream_range / 255),
+            )
         else:
             product = self.node("MatMul", x, weight.T.astype(self.dtype))
         return self.node("Add", product, bias.astype(self.dtype))
@@ -90,11 +131,21 @@ class _Graph:
             return helper.make_tensor_value_info(value, helper.np_dtype_to_tensor_dtype(np.dtype(dtype)), dimensions)
 
         nodes = [*self._nodes, helper.make_node("Identity", [result], [name])]
-        graph = helper.make_graph(nodes, name, [declare(key, *kind) for key, kind in inputs.items()], [declare(name, shape, "float32")], self._constants)
-        return bytes(helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)], ir_version=8).SerializeToString())
+        graph = helper.make_graph(
+            nodes,
+            name,
+            [declare(key, *kind) for key, kind in inputs.items()],
+            [declare(name, shape, "float32")],
+            self._constants,
+        )
+        return bytes(
+            helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)], ir_version=8).SerializeToString()
+        )
 
 
 def _quantise(weight: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Whole numbers, and the step of each output channel."""
-    steps = np.maximum(np.abs(weight).reshape(len(weight), -1).max(1), 1e-4).astype(np.float32) / np.float32(WEIGHT_LIMIT)
+    steps = np.maximum(np.abs(weight).reshape(len(weight), -1).max(1), 1e-4).astype(np.float32) / np.float32(
+        WEIGHT_LIMIT
+    )
     return np.round(weight.T / steps).T.astype(np.int8), steps

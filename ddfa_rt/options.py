@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 from numbers import Integral, Real
-from typing import Any, Literal, TypedDict
+from typing import Any, Literal, TypedDict, get_args
 
 from ddfa_rt.camera import Camera
 from ddfa_rt.detection.external import BoxFinder, box_squares
@@ -11,6 +11,7 @@ from ddfa_rt.detection.pyramid import Area
 from ddfa_rt.model_folder import ModelName
 
 MOST_FACES = 1024
+Init = Literal["box", "nose", "nose-width"]
 
 
 class OptionValues(TypedDict, total=False):
@@ -22,8 +23,9 @@ class OptionValues(TypedDict, total=False):
     min_face_size: float
     region: Area | None
     detector: Literal["default", "mediapipe"] | BoxFinder
-    init: Literal["box"]
+    init: Init
     stages: int | None
+    refine: bool
     model: ModelName
     threads: int
     camera: Camera | None
@@ -40,8 +42,9 @@ class Options:
     min_face_size: float
     region: Area | None = None
     detector: Literal["default", "mediapipe"] | BoxFinder = "default"
-    init: Literal["box"] = "box"
+    init: Init = "box"
     stages: int | None = None
+    refine: bool = False
     model: ModelName = None
     threads: int = 1
     camera: Camera | None = None
@@ -60,9 +63,11 @@ class Options:
             except ValueError:
                 raise ValueError(f"region is {self.region!r}; expected (x0, y0, x1, y1) in pixels.") from None
         if not callable(self.detector) and self.detector not in ("default", "mediapipe"):
-            raise ValueError(f"detector is {self.detector!r}; expected 'default', 'mediapipe' or a callable that returns boxes.")
-        if self.init != "box":
-            raise ValueError(f"init is {self.init!r}; expected 'box'.")
+            raise ValueError(
+                f"detector is {self.detector!r}; expected 'default', 'mediapipe' or a callable that returns boxes."
+            )
+        if self.init not in get_args(Init):
+            raise ValueError(f"init is {self.init!r}; expected 'box', 'nose' or 'nose-width'.")
         if self.camera is not None and not isinstance(self.camera, Camera):
             raise TypeError(f"camera is {self.camera!r}; expected a ddfa_rt.Camera.")
 
@@ -70,4 +75,7 @@ class Options:
 def check_range(name: str, value: Any, low: float, high: float = math.inf, kind: type = Real) -> None:
     if not (isinstance(value, kind) and low <= value <= high):  # type: ignore[operator]
         number = "a whole number" if kind is Integral else "a number"
-        raise ValueError(f"{name} is {value!r}; expected {number} " + (f"from {low} to {high}." if high < math.inf else f"of {low} or more."))
+        raise ValueError(
+            f"{name} is {value!r}; expected {number} "
+            + (f"from {low} to {high}." if high < math.inf else f"of {low} or more.")
+        )

@@ -22,7 +22,10 @@ def _paths(model: FaceModel) -> Points:
     axis = model.origin[2] * np.float32([0, 0, 1])
     start = np.arctan2(jaw[:, 0], axis[2] - jaw[:, 2])
     wanted = start[:, None] * np.linspace(1, INNER_END * 0.8, STEPS)
-    gaps = np.hypot(70 * (np.arctan2(skin[:, 0], axis[2] - skin[:, 2]) - wanted.reshape(-1, 1)), skin[:, 1] - jaw[:, 1].repeat(STEPS)[:, None])
+    gaps = np.hypot(
+        70 * (np.arctan2(skin[:, 0], axis[2] - skin[:, 2]) - wanted.reshape(-1, 1)),
+        skin[:, 1] - jaw[:, 1].repeat(STEPS)[:, None],
+    )
     vertices = np.argsort(gaps)[:, :3].astype(np.int32)
     weights = 1 / (np.take_along_axis(gaps, vertices, 1) + 0.5)
     weights /= weights.sum(1, keepdims=True)

@@ -40,7 +40,10 @@ class Pose:
 
     def relative_to(self, other: "Pose") -> "Pose":
         """This pose in the frame of another, such as a person's resting pose."""
-        return Pose(read_only(other.rotation.T @ self.rotation), read_only(other.rotation.T @ (self.position_mm - other.position_mm)))
+        return Pose(
+            read_only(other.rotation.T @ self.rotation),
+            read_only(other.rotation.T @ (self.position_mm - other.position_mm)),
+        )
 
     def __repr__(self) -> str:
         position = ", ".join(f"{value:.0f}" for value in self.position_mm)
@@ -62,4 +65,6 @@ class Sightline:
         # Off the axis, an image is stretched by `length` away from its centre; the fit's one scale takes up half.
         depth = math.sqrt(fx * fy * length) / pixels_per_mm
         entries = geometry.matrix_entries(length + 1, -v, u, 0)
-        return cls(np.array(entries).reshape(3, 3) / (2 * length * (length + 1)), np.array([u * depth, v * depth, depth]))
+        return cls(
+            np.array(entries).reshape(3, 3) / (2 * length * (length + 1)), np.array([u * depth, v * depth, depth])
+        )

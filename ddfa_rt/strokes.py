@@ -19,7 +19,9 @@ def _blend(image: UInt8Array, x: int, y: int, colour: Colour, opacity: float) ->
 
 
 @kernel
-def line(image: UInt8Array, x0: float, y0: float, x1: float, y1: float, colour: Colour, opacity: float, width: int) -> None:
+def line(
+    image: UInt8Array, x0: float, y0: float, x1: float, y1: float, colour: Colour, opacity: float, width: int
+) -> None:
     """Antialiased, and without its last pixel, so that joined lines do not darken their joints."""
     if not abs(x0) + abs(y0) + abs(x1) + abs(y1) < FAR_OFF:
         return

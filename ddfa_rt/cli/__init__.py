@@ -1,1 +1,37 @@
-"""The `ddfa-rt` command."""
+"""The `ddfa-rt` command, and the manners that it shares with the demos and benchmarks."""
+
+import os
+import sys
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from ddfa_rt.io.secrets import redact
+
+SAMPLE = Path(__file__).parents[1] / "sample.mp4"
+
+
+def resolve_source(source: str) -> str | int | Path:
+    """A file of that name wins over a camera's index or the sample."""
+    if source == "sample" and not Path(source).exists():
+        return SAMPLE
+    return int(source) if source.isdecimal() and not Path(source).exists() else source
+
+
+@contextmanager
+def brief_errors(program: str = "ddfa-rt") -> Iterator[None]:
+    """Report what a user can mend in one line, with no traceback and no password, and exit."""
+    warnings.showwarning = lambda message, *_, **__: print(
+        f"{program}: warning: {redact(str(message))}", file=sys.stderr
+    )
+    try:
+        yield
+    except BrokenPipeError:  # The reader of standard output has had enough.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(141)
+    except KeyboardInterrupt:
+        sys.exit(130)
+    except (OSError, ValueError, ImportError, RuntimeError) as error:
+        told = isinstance(error, OSError) and error.strerror and not error.filename
+        sys.exit(f"{program}: {' '.join(redact(str(error.strerror if told else error)).splitlines())}")  # type: ignore[union-attr]

@@ -16,10 +16,14 @@ from ddfa_rt.cli.pipeline import interruption
 
 def align(
     sources: Annotated[list[Path], Argument(help="Photos, or folders of them.")],
-    output: Annotated[Path | None, Option("--output", "-o", help="The overlay: a .png or .jpg for one photo, or a folder.")] = None,
+    output: Annotated[
+        Path | None, Option("--output", "-o", help="The overlay: a .png or .jpg for one photo, or a folder.")
+    ] = None,
     csv: shared.Csv = None,
     jsonl: shared.Jsonl = None,
-    obj: Annotated[Path | None, Option(help="A textured mesh: a .obj for one photo, or a folder. Further faces get -1, -2, ...")] = None,
+    obj: Annotated[
+        Path | None, Option(help="A textured mesh: a .obj for one photo, or a folder. Further faces get -1, -2, ...")
+    ] = None,
     ply: Annotated[Path | None, Option(help="The same, as .ply.")] = None,
     style: shared.Styles = shared.DEFAULT_STYLES,
     overwrite: shared.Overwrite = False,
@@ -30,6 +34,8 @@ def align(
     fov: shared.Fov = None,
     face_width_mm: shared.FaceWidth = None,
     detector: shared.Detector = "default",
+    init: shared.Init = None,
+    refine: shared.Refine = False,
     stages: shared.Stages = None,
     model: shared.Model = None,
     device: shared.Device = "auto",
@@ -57,7 +63,11 @@ def align(
         names[0].parent.mkdir(parents=True, exist_ok=True)
     with ExitStack() as stack:
         stop = stack.enter_context(interruption())
-        tables = [stack.enter_context(writer(path, overwrite=overwrite, files=photos)) for path, writer in ((csv, outputs.CsvWriter), (jsonl, outputs.JsonlWriter)) if path]
+        tables = [
+            stack.enter_context(writer(path, overwrite=overwrite, files=photos))
+            for path, writer in ((csv, outputs.CsvWriter), (jsonl, outputs.JsonlWriter))
+            if path
+        ]
         for index, photo in enumerate(tqdm(photos, unit=" photos", disable=None, leave=False)):
             if stop.is_set():
                 break
@@ -82,8 +92,13 @@ def align(
                 outputs.save_mesh(path, face, frame, overwrite=overwrite)
             if not (tables or overlays or meshes):
                 for face in faces:
-                    print(f"{photo}: face {face.id} at {tuple(map(round, face.box))}, confidence {face.confidence:.2f}, {face.pose}")
-    print(", ".join(f"{count} {what}" for what, count in counts.items()) + (". Interrupted." if stop.is_set() else ""), file=sys.stderr)
+                    print(
+                        f"{photo}: face {face.id} at {tuple(map(round, face.box))}, confidence {face.confidence:.2f}, {face.pose}"
+                    )
+    print(
+        ", ".join(f"{count} {what}" for what, count in counts.items()) + (". Interrupted." if stop.is_set() else ""),
+        file=sys.stderr,
+    )
     if stop.is_set() or counts["unreadable"]:
         raise typer.Exit(130 if stop.is_set() else 1)
 

@@ -7,9 +7,13 @@ from typing import Annotated, Any
 
 from typer import Option
 
-Csv = Annotated[str | None, Option("--csv", metavar="FILE", help="A table with OpenFace's columns; - for standard output.")]
+Csv = Annotated[
+    str | None, Option("--csv", metavar="FILE", help="A table with OpenFace's columns; - for standard output.")
+]
 Jsonl = Annotated[str | None, Option("--jsonl", metavar="FILE", help="JSON Lines; - for standard output.")]
-Styles = Annotated[str, Option("--style", help="Any of landmarks, wireframe, mesh, axes, pncc, depth, joined by commas.")]
+Styles = Annotated[
+    str, Option("--style", help="Any of landmarks, wireframe, mesh, axes, pncc, depth, joined by commas.")
+]
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace outputs that exist. Inputs are never replaced.")]
 Device = Annotated[str, Option(help="auto, cpu, cuda or cuda:N.")]
 Model = Annotated[Path | None, Option(metavar="FOLDER", help="A model of your own.")]
@@ -18,12 +22,26 @@ MinConfidence = Annotated[float, Option(help="Below this a face is dropped.")]
 MinFaceSize = Annotated[float | None, Option(help="The smallest face, as a share of the frame's shorter side.")]
 Region = Annotated[str | None, Option(metavar="X0,Y0,X1,Y1", help="Only faces in this box, in pixels.")]
 Detector = Annotated[str, Option(help="default or mediapipe.")]
+Init = Annotated[str | None, Option(help="The cascade's start: box, nose or nose-width.")]
+Refine = Annotated[bool, Option("--refine", help="Sharpen the 2D landmarks.")]
 Stages = Annotated[int | None, Option(help="Run only this many stages.")]
 Threads = Annotated[int, Option(help="Threads for the networks.")]
 Fov = Annotated[float | None, Option(metavar="DEGREES", help="The camera's horizontal field of view.")]
 FaceWidth = Annotated[float | None, Option(help="The real width of the face in front of the ears, for true distances.")]
 DEFAULT_STYLES = "wireframe,axes"
-_PASSED_ON = ("device", "model", "max_faces", "min_confidence", "min_face_size", "detector", "stages", "threads", "face_width_mm")
+_PASSED_ON = (
+    "device",
+    "model",
+    "max_faces",
+    "min_confidence",
+    "min_face_size",
+    "detector",
+    "init",
+    "refine",
+    "stages",
+    "threads",
+    "face_width_mm",
+)
 
 
 def engine_options(given: dict[str, Any]) -> dict[str, Any]:

@@ -14,24 +14,36 @@ from tqdm import tqdm
 from typer import Argument, Option
 
 from ddfa_rt.cli import options as shared
+from ddfa_rt.cli import resolve_source
 from ddfa_rt.cli.pipeline import in_background, interruption
-
-SAMPLE = Path(__file__).parents[1] / "sample.mp4"
 
 
 def track(
-    source: Annotated[str, Argument(help="A video, a folder of frames, a URL, a camera's index, camera:NAME, or 'sample'.")],
-    output: Annotated[Path | None, Option("--output", "-o", metavar="FILE", help="The overlay, as .mp4, .mov or .mkv.")] = None,
+    source: Annotated[
+        str, Argument(help="A video, a folder of frames, a URL, a camera's index, camera:NAME, or 'sample'.")
+    ],
+    output: Annotated[
+        Path | None, Option("--output", "-o", metavar="FILE", help="The overlay, as .mp4, .mov or .mkv.")
+    ] = None,
     csv: shared.Csv = None,
     jsonl: shared.Jsonl = None,
     glb: Annotated[Path | None, Option(metavar="FILE", help="An animated glTF with 52 morph targets.")] = None,
-    plot: Annotated[Path | None, Option(metavar="FILE", help="A chart of pose, blinks and mouth, as .png, .svg or .pdf.")] = None,
+    plot: Annotated[
+        Path | None, Option(metavar="FILE", help="A chart of pose, blinks and mouth, as .png, .svg or .pdf.")
+    ] = None,
     show: Annotated[bool, Option("--show", help="Show the overlay in a window.")] = False,
     style: shared.Styles = shared.DEFAULT_STYLES,
-    opentrack: Annotated[str | None, Option(metavar="HOST:PORT", help="Send head pose. Either part may be left out: ':' is 127.0.0.1:4242.")] = None,
-    vmc: Annotated[str | None, Option(metavar="HOST:PORT", help="Send pose and blendshapes. ':' is 127.0.0.1:39539.")] = None,
+    opentrack: Annotated[
+        str | None,
+        Option(metavar="HOST:PORT", help="Send head pose. Either part may be left out: ':' is 127.0.0.1:4242."),
+    ] = None,
+    vmc: Annotated[
+        str | None, Option(metavar="HOST:PORT", help="Send pose and blendshapes. ':' is 127.0.0.1:39539.")
+    ] = None,
     mirror: Annotated[bool, Option("--mirror", help="Swap left and right in what is sent.")] = False,
-    neutral: Annotated[bool, Option("--neutral", help="Send pose and face relative to the person's first second.")] = False,
+    neutral: Annotated[
+        bool, Option("--neutral", help="Send pose and face relative to the person's first second.")
+    ] = False,
     overwrite: shared.Overwrite = False,
     size: Annotated[str | None, Option(metavar="WxH", help="The size to ask of a camera.")] = None,
     fps: Annotated[float | None, Option(help="The rate to ask of a camera, or of a folder's frames (30).")] = None,
@@ -45,6 +57,8 @@ def track(
     fov: shared.Fov = None,
     face_width_mm: shared.FaceWidth = None,
     detector: shared.Detector = "default",
+    init: shared.Init = None,
+    refine: shared.Refine = False,
     stages: shared.Stages = None,
     model: shared.Model = None,
     device: shared.Device = "auto",
@@ -55,7 +69,14 @@ def track(
     from ddfa_rt.io.video import read_video
 
     with ExitStack() as stack:
-        video = stack.enter_context(read_video(resolve_source(source), size=shared.numbers(size, "--size", "WxH") if size else None, fps=fps, timeout_s=timeout_s))
+        video = stack.enter_context(
+            read_video(
+                resolve_source(source),
+                size=shared.numbers(size, "--size", "WxH") if size else None,
+                fps=fps,
+                timeout_s=timeout_s,
+            )
+        )
         shared.check_outputs([output, csv, jsonl, glb, plot], video.files, overwrite)
         from ddfa_rt import outputs
         from ddfa_rt.io.photos import is_photo
@@ -69,8 +90,15 @@ def track(
         writers: list[Any] = [summary]
         if output:
             sound = next((path for path in video.files if path.is_file() and not is_photo(path)), None)
-            writers.append(stack.enter_context(outputs.OverlayWriter(output, overwrite=overwrite, style=styles, sound_from=sound)))
-        for path, writer in ((csv, outputs.CsvWriter), (jsonl, outputs.JsonlWriter), (glb, outputs.GltfWriter), (plot, outputs.PlotWriter)):
+            writers.append(
+                stack.enter_context(outputs.OverlayWriter(output, overwrite=overwrite, style=styles, sound_from=sound))
+            )
+        for path, writer in (
+            (csv, outputs.CsvWriter),
+            (jsonl, outputs.JsonlWriter),
+            (glb, outputs.GltfWriter),
+            (plot, outputs.PlotWriter),
+        ):
             if path:
                 writers.append(stack.enter_context(writer(path, overwrite=overwrite)))
         senders = [
@@ -83,7 +111,11 @@ def track(
 
         def tracked() -> Iterator[Any]:
             # A live source must not be read ahead: that would be lag.
-            ahead = video if video.is_live else stack.enter_context(closing(in_background(lambda _: next(video, None), itertools.count())))
+            ahead = (
+                video
+                if video.is_live
+                else stack.enter_context(closing(in_background(lambda _: next(video, None), itertools.count())))
+            )
             for frame in itertools.takewhile(lambda frame: frame is not None, ahead):
                 faces = tracker.update(frame)
                 if senders and not video.is_live:
@@ -99,20 +131,21 @@ def track(
                 writer.write(*result)
 
         # Only encoding is worth a thread: it is the one writer that lets go of the interpreter.
-        for _ in tqdm((in_background if output else map)(write, tracked()), total=video.frame_count, unit=" frames", disable=None, leave=False):
+        for _ in tqdm(
+            (in_background if output else map)(write, tracked()),
+            total=video.frame_count,
+            unit=" frames",
+            disable=None,
+            leave=False,
+        ):
             pass
     print(f"{video.name}: {summary}", file=sys.stderr)
-    print(f"{summary.frames / (time.perf_counter() - started):.0f} frames a second on {tracker.device}", file=sys.stderr)
+    print(
+        f"{summary.frames / (time.perf_counter() - started):.0f} frames a second on {tracker.device}", file=sys.stderr
+    )
     if stop.is_set():
         print("Interrupted. The outputs hold the frames so far.", file=sys.stderr)
         raise typer.Exit(130)
-
-
-def resolve_source(source: str) -> str | int | Path:
-    """A file of that name wins over a camera's index or the sample."""
-    if source == "sample" and not Path(source).exists():
-        return SAMPLE
-    return int(source) if source.isdecimal() and not Path(source).exists() else source
 
 
 def _host_and_port(address: str) -> tuple[str, int | None]:

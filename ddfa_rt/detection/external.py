@@ -26,7 +26,9 @@ def box_squares(boxes: Any) -> FloatArray:
     rows = rows.reshape(-1, 4)
     sound = (np.abs(rows) < LARGEST_COORDINATE).all(1) & (rows[:, 2:] >= rows[:, :2] + 1).all(1)
     if not sound.all():
-        raise ValueError(f"box {tuple(rows[~sound][0].tolist())} is not (x0, y0, x1, y1) in pixels, at least one pixel each way.")
+        raise ValueError(
+            f"box {tuple(rows[~sound][0].tolist())} is not (x0, y0, x1, y1) in pixels, at least one pixel each way."
+        )
     return geometry.box_square(rows)
 
 
@@ -48,10 +50,18 @@ class MediaPipeBoxes:
 
     def __init__(self) -> None:
         solution = require("mediapipe", "mediapipe").solutions.face_detection
-        self._detectors = [solution.FaceDetection(model_selection=reach, min_detection_confidence=0.4) for reach in (0, 1)]
+        self._detectors = [
+            solution.FaceDetection(model_selection=reach, min_detection_confidence=0.4) for reach in (0, 1)
+        ]
 
     def __call__(self, image: UInt8Array) -> FloatArray:
         grey = np.repeat((image if image.ndim == 2 else image[..., 1])[..., None], 3, axis=2)
-        found = [d.location_data.relative_bounding_box for detector in self._detectors for d in detector.process(grey).detections or []]
-        boxes = np.array([(box.xmin, box.ymin, box.xmin + box.width, box.ymin + box.height) for box in found]).reshape(-1, 4)
+        found = [
+            d.location_data.relative_bounding_box
+            for detector in self._detectors
+            for d in detector.process(grey).detections or []
+        ]
+        boxes = np.array([(box.xmin, box.ymin, box.xmin + box.width, box.ymin + box.height) for box in found]).reshape(
+            -1, 4
+        )
         return boxes * (image.shape[1::-1] * 2)

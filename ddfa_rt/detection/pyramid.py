@@ -38,13 +38,17 @@ def tiles(area: Area, smallest_face: float) -> tuple[Tile, ...]:
         length = (high - low) / step + 2 * BORDER
         count = max(math.ceil((length - TILE_OVERLAP) / (TILE_SIDE - TILE_OVERLAP)), 1)
         advance = (length - TILE_OVERLAP) / count
-        return [(low + (number * advance - BORDER) * step, math.ceil(advance + TILE_OVERLAP)) for number in range(count)]
+        return [
+            (low + (number * advance - BORDER) * step, math.ceil(advance + TILE_OVERLAP)) for number in range(count)
+        ]
 
     x0, y0, x1, y1 = area
     found: list[Tile] = []
     step = smallest_face / DETECTOR_SMALLEST_FACE
     while not found or step / 2 * DETECTOR_LARGEST_FACE < 1.1 * min(x1 - x0, y1 - y0):
-        found += [Tile(x, y, step, width, height) for y, height in spans(y0, y1, step) for x, width in spans(x0, x1, step)]
+        found += [
+            Tile(x, y, step, width, height) for y, height in spans(y0, y1, step) for x, width in spans(x0, x1, step)
+        ]
         step *= 2
     return tuple(found)
 
@@ -57,7 +61,9 @@ def shrink(frame: Int64Array, x: float, y: float, step: float, out: UInt8Array) 
     columns = np.empty((width, 2), np.int64)
     for column in range(width):
         for tap in range(2):
-            columns[column, tap] = min(max(round(x + (column + tap / 2 - 0.25) * step), frame[4]), frame[6]) * column_stride
+            columns[column, tap] = (
+                min(max(round(x + (column + tap / 2 - 0.25) * step), frame[4]), frame[6]) * column_stride
+            )
     for row in range(height):
         upper = address + min(max(round(y + (row - 0.25) * step), frame[5]), frame[7]) * row_stride
         lower = address + min(max(round(y + (row + 0.25) * step), frame[5]), frame[7]) * row_stride

@@ -18,9 +18,13 @@ def camera_pictures(index: int, size: tuple[int, int] | None, fps: float | None)
     cv2.utils.logging.setLogLevel(level)
     try:
         if not capture.isOpened():
-            raise OSError(f"camera {index} cannot be opened: there is none, another program has it, or access is denied.")
+            raise OSError(
+                f"camera {index} cannot be opened: there is none, another program has it, or access is denied."
+            )
         if size:
-            capture.set(cv2.CAP_PROP_FOURCC, cv2.VideoWriter.fourcc(*"MJPG"))  # Raw video is too much for USB at large sizes.
+            capture.set(
+                cv2.CAP_PROP_FOURCC, cv2.VideoWriter.fourcc(*"MJPG")
+            )  # Raw video is too much for USB at large sizes.
             capture.set(cv2.CAP_PROP_FRAME_WIDTH, size[0])
             capture.set(cv2.CAP_PROP_FRAME_HEIGHT, size[1])
         if fps:
@@ -37,7 +41,9 @@ def camera_address(name: str) -> tuple[str, str]:
         return f"video={name}", "dshow"
     if sys.platform == "darwin":
         return f"{name}:none", "avfoundation"
-    names = {path.parent.name: path.read_text(errors="replace").strip() for path in sorted(LINUX_CAMERAS.glob("video*/name"))}
+    names = {
+        path.parent.name: path.read_text(errors="replace").strip() for path in sorted(LINUX_CAMERAS.glob("video*/name"))
+    }
     for device, known in names.items():
         if name.casefold() in known.casefold():
             return f"/dev/{device}", "v4l2"

@@ -21,20 +21,33 @@ def open_container(address: str, name: str, **settings: Any) -> Any:
         container = av.open(address, metadata_errors="replace", **settings)
     except av.FFmpegError as error:
         failure = error.strerror
-        kind = ValueError if isinstance(error, (av.InvalidDataError, EOFError)) else TimeoutError if isinstance(error, av.ExitError) else OSError
+        kind = (
+            ValueError
+            if isinstance(error, (av.InvalidDataError, EOFError))
+            else TimeoutError
+            if isinstance(error, av.ExitError)
+            else OSError
+        )
     else:
         if video_stream(container) is not None:
             return container
-        held = ", ".join(f"{stream.codec_context.name if stream.codec_context else 'unknown'} {stream.type}" for stream in container.streams)
+        held = ", ".join(
+            f"{stream.codec_context.name if stream.codec_context else 'unknown'} {stream.type}"
+            for stream in container.streams
+        )
         container.close()
         raise ValueError(f"{name} has no video stream (it holds: {held or 'nothing'}).")
-    raise kind(f"{name} did not answer in time." if kind is TimeoutError else f"{name} cannot be opened as video: {failure}.")
+    raise kind(
+        f"{name} did not answer in time." if kind is TimeoutError else f"{name} cannot be opened as video: {failure}."
+    )
 
 
 def video_stream(container: Any) -> Any:
     """The first that is not just a cover picture."""
     cover = av.stream.Disposition.attached_pic
-    return next((stream for stream in container.streams.video if stream.codec_context and not stream.disposition & cover), None)
+    return next(
+        (stream for stream in container.streams.video if stream.codec_context and not stream.disposition & cover), None
+    )
 
 
 def with_square_pixels(picture: Any, stream: Any) -> Any:
@@ -58,7 +71,9 @@ def decode(container: Any, name: str) -> Generator[Frame, None, None]:
         try:
             for packet in container.demux():
                 if packet.pts is not None:
-                    data_ends_s = max(data_ends_s, float((packet.pts + (packet.duration or 0)) * packet.time_base) - start)
+                    data_ends_s = max(
+                        data_ends_s, float((packet.pts + (packet.duration or 0)) * packet.time_base) - start
+                    )
                 if packet.stream.index == stream.index and packet.size:
                     trouble = trouble or ("a packet is incomplete" if packet.is_corrupt else "")
                     yield packet
@@ -79,10 +94,18 @@ def decode(container: Any, name: str) -> Generator[Frame, None, None]:
             count += 1
 
     # Some containers count their duration from 0 and some from their start. AVI's is guessed from the file's size.
-    promised_s = stream.frames * interval if container.format.name == "avi" else (container.duration or 0) / av.time_base - max(start, 0)
+    promised_s = (
+        stream.frames * interval
+        if container.format.name == "avi"
+        else (container.duration or 0) / av.time_base - max(start, 0)
+    )
     if not trouble and max(data_ends_s, time_s + interval) < promised_s - max(0.15, 2 * interval):
         trouble = f"it should last {promised_s:.1f} s"
     if not count:
         raise ValueError(f"{name} has no frame that can be decoded{f' ({trouble})' if trouble else ''}.")
     if trouble:
-        warnings.warn(f"{name} is cut short or damaged ({trouble}). Read {count} good frames, up to {time_s:.1f} s.", DamagedVideoWarning, stacklevel=3)
+        warnings.warn(
+            f"{name} is cut short or damaged ({trouble}). Read {count} good frames, up to {time_s:.1f} s.",
+            DamagedVideoWarning,
+            stacklevel=3,
+        )

@@ -25,7 +25,9 @@ class LiveReader:
         self._failure = ""
         self._stopping = threading.Event()
         self._started_s, self._last_s, self._count = time.perf_counter(), 0.0, 0
-        self._thread = threading.Thread(target=self._read, args=(pictures, reconnect), name="ddfa-rt source", daemon=True)
+        self._thread = threading.Thread(
+            target=self._read, args=(pictures, reconnect), name="ddfa-rt source", daemon=True
+        )
         self._thread.start()
 
     def frames(self) -> Generator[Frame, None, None]:

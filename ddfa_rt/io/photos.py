@@ -35,7 +35,10 @@ def photos_in(folder: Path) -> list[Path]:
     photos = list(filter(is_photo, folder.iterdir()))
     if not photos:
         raise FileNotFoundError(f"{folder} holds no photos.")
-    return sorted(photos, key=lambda path: [int(part) if place % 2 else part for place, part in enumerate(re.split(r"(\d+)", path.name))])
+    return sorted(
+        photos,
+        key=lambda path: [int(part) if place % 2 else part for place, part in enumerate(re.split(r"(\d+)", path.name))],
+    )
 
 
 def write_image(path: Path, image: UInt8Array, suffix: str) -> None:

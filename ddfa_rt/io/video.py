@@ -63,7 +63,13 @@ class Video:
         self.close()
 
 
-def read_video(source: str | os.PathLike[str] | int, *, size: tuple[int, int] | None = None, fps: float | None = None, timeout_s: float = 10.0) -> Video:
+def read_video(
+    source: str | os.PathLike[str] | int,
+    *,
+    size: tuple[int, int] | None = None,
+    fps: float | None = None,
+    timeout_s: float = 10.0,
+) -> Video:
     """The frames of a file, a folder of numbered photos, a URL, a camera's index, or "camera:NAME".
 
     `size` and `fps` are asked of a camera; `fps` also times a folder's frames. A live source gives its newest frame
@@ -87,7 +93,13 @@ def read_video(source: str | os.PathLike[str] | int, *, size: tuple[int, int] | 
         raise FileNotFoundError(f"{redact(text)} does not exist.")
     if path.is_dir() or path.suffix.lower() in PHOTO_SUFFIXES:
         photos = photos_in(path) if path.is_dir() else [path]
-        video = Video(text, (Frame(read_image(photo), index / (fps or decoding.USUAL_RATE), index) for index, photo in enumerate(photos)))
+        video = Video(
+            text,
+            (
+                Frame(read_image(photo), index / (fps or decoding.USUAL_RATE), index)
+                for index, photo in enumerate(photos)
+            ),
+        )
         video.frame_count, video.files = len(photos), photos
         return video
     video = _recording(decoding.open_container(f"file:{path}", text), text)
@@ -98,7 +110,9 @@ def read_video(source: str | os.PathLike[str] | int, *, size: tuple[int, int] | 
 def _recording(container: Any, name: str) -> Video:
     stream = decoding.video_stream(container)
     video = Video(name, decoding.decode(container, name), container.close)
-    video.frame_count = stream.frames or round((container.duration or 0) / av.time_base * (stream.guessed_rate or 0)) or None
+    video.frame_count = (
+        stream.frames or round((container.duration or 0) / av.time_base * (stream.guessed_rate or 0)) or None
+    )
     return video
 
 
@@ -125,7 +139,11 @@ def _stream_pictures(opener: Callable[[], Any], name: str) -> Pictures:
                 yield from (decoding.with_square_pixels(picture, stream) for picture in pictures)
             return
         except av.FFmpegError as error:
-            failure = TimeoutError(f"{name} stalled.") if isinstance(error, av.ExitError) else OSError(f"{name} failed: {error.strerror}.")
+            failure = (
+                TimeoutError(f"{name} stalled.")
+                if isinstance(error, av.ExitError)
+                else OSError(f"{name} failed: {error.strerror}.")
+            )
     raise failure  # Outside the handler, since FFmpeg's own error holds the password.
 
 

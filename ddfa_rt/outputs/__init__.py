@@ -10,4 +10,15 @@ from ddfa_rt.outputs.tables import CsvWriter, JsonlWriter
 from ddfa_rt.outputs.vmc import VmcSender
 from ddfa_rt.outputs.window import Window
 
-__all__ = ["CsvWriter", "GltfWriter", "JsonlWriter", "OpentrackSender", "OverlayWriter", "PlotWriter", "Summary", "VmcSender", "Window", "save_mesh"]
+__all__ = [
+    "CsvWriter",
+    "GltfWriter",
+    "JsonlWriter",
+    "OpentrackSender",
+    "OverlayWriter",
+    "PlotWriter",
+    "Summary",
+    "VmcSender",
+    "Window",
+    "save_mesh",
+]

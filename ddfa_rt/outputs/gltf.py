@@ -78,13 +78,19 @@ class GltfWriter(FileOutput):
         moves = model.face.basis[EXPRESSION.start - SHAPE.start :].reshape(len(BLENDSHAPES), -1, 3) * Y_UP / 1000
         shared = {
             "uv": self._accessor(model.uv, "VEC2", gltf.ARRAY_BUFFER),
-            "indices": self._accessor(model.triangles.astype(np.uint16).reshape(-1, 1), "SCALAR", gltf.ELEMENT_ARRAY_BUFFER),
+            "indices": self._accessor(
+                model.triangles.astype(np.uint16).reshape(-1, 1), "SCALAR", gltf.ELEMENT_ARRAY_BUFFER
+            ),
             "targets": [{"POSITION": self._accessor(move, "VEC3", gltf.ARRAY_BUFFER)} for move in moves],
         }
         for face_id, take in self._takes.items():
             self._add_face(f"face {face_id}", take, **shared)
         camera = first.camera
-        lens = gltf.Perspective(yfov=2 * np.arctan2(camera.height or 0, 2 * (camera.fy or 0)), aspectRatio=(camera.width or 1) / (camera.height or 1), znear=0.01)
+        lens = gltf.Perspective(
+            yfov=2 * np.arctan2(camera.height or 0, 2 * (camera.fy or 0)),
+            aspectRatio=(camera.width or 1) / (camera.height or 1),
+            znear=0.01,
+        )
         document.cameras.append(gltf.Camera(type="perspective", perspective=lens))
         document.nodes.append(gltf.Node(name="camera", camera=0))
         document.scenes[0].nodes = list(range(len(document.nodes)))
@@ -106,27 +112,53 @@ class GltfWriter(FileOutput):
         Image.fromarray(take.texture[..., ::-1]).save(picture, "JPEG", quality=92)
         document.images.append(gltf.Image(bufferView=self._view(picture.getvalue()), mimeType="image/jpeg"))
         document.textures.append(gltf.Texture(source=number))
-        surface = gltf.PbrMetallicRoughness(baseColorTexture=gltf.TextureInfo(index=number), metallicFactor=0, roughnessFactor=0.8)
+        surface = gltf.PbrMetallicRoughness(
+            baseColorTexture=gltf.TextureInfo(index=number), metallicFactor=0, roughnessFactor=0.8
+        )
         document.materials.append(gltf.Material(name=name, pbrMetallicRoughness=surface, alphaCutoff=None))
         position, normal = (self._accessor(values, "VEC3", gltf.ARRAY_BUFFER) for values in (vertices, normals))
-        primitive = gltf.Primitive(attributes=gltf.Attributes(POSITION=position, NORMAL=normal, TEXCOORD_0=uv), indices=indices, material=number, targets=targets)
-        document.meshes.append(gltf.Mesh(name=name, primitives=[primitive], weights=[0.0] * len(targets), extras={"targetNames": list(BLENDSHAPES)}))
-        document.nodes.append(gltf.Node(name=name, mesh=number, translation=keys[0, 1:4].tolist(), rotation=turns[0].tolist()))
+        primitive = gltf.Primitive(
+            attributes=gltf.Attributes(POSITION=position, NORMAL=normal, TEXCOORD_0=uv),
+            indices=indices,
+            material=number,
+            targets=targets,
+        )
+        document.meshes.append(
+            gltf.Mesh(
+                name=name,
+                primitives=[primitive],
+                weights=[0.0] * len(targets),
+                extras={"targetNames": list(BLENDSHAPES)},
+            )
+        )
+        document.nodes.append(
+            gltf.Node(name=name, mesh=number, translation=keys[0, 1:4].tolist(), rotation=turns[0].tolist())
+        )
 
         times, shown = self._accessor(keys[:, :1], "SCALAR"), np.array(take.shown, np.float32)
         channels = {
             "translation": (times, self._accessor(keys[:, 1:4], "VEC3"), "LINEAR"),
             "rotation": (times, self._accessor(turns, "VEC4"), "LINEAR"),
             "weights": (times, self._accessor(keys[:, 8:].reshape(-1, 1), "SCALAR"), "LINEAR"),
-            "scale": (self._accessor(shown[:, :1], "SCALAR"), self._accessor(shown[:, [1, 1, 1]] * take.face.size_ratio, "VEC3"), "STEP"),
+            "scale": (
+                self._accessor(shown[:, :1], "SCALAR"),
+                self._accessor(shown[:, [1, 1, 1]] * take.face.size_ratio, "VEC3"),
+                "STEP",
+            ),
         }
         animation = document.animations[0]
         for path, (when, values, interpolation) in channels.items():
-            animation.channels.append(gltf.AnimationChannel(sampler=len(animation.samplers), target=gltf.AnimationChannelTarget(node=number, path=path)))
+            animation.channels.append(
+                gltf.AnimationChannel(
+                    sampler=len(animation.samplers), target=gltf.AnimationChannelTarget(node=number, path=path)
+                )
+            )
             animation.samplers.append(gltf.AnimationSampler(input=when, output=values, interpolation=interpolation))
 
     def _view(self, content: bytes, target: int | None = None) -> int:
-        self._document.bufferViews.append(gltf.BufferView(buffer=0, byteOffset=len(self._blob), byteLength=len(content), target=target))
+        self._document.bufferViews.append(
+            gltf.BufferView(buffer=0, byteOffset=len(self._blob), byteLength=len(content), target=target)
+        )
         self._blob += content + bytes(-len(content) % 4)
         return len(self._document.bufferViews) - 1
 

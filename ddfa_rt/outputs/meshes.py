@@ -22,7 +22,9 @@ def mesh_files(path: PathName) -> list[Path]:
     if mesh.suffix.lower() not in FORMATS:
         raise ValueError(f"{path} must end in one of {', '.join(FORMATS)}.")
     plain = re.sub(r"[^A-Za-z0-9_.-]", lambda match: f"_{ord(match[0]):x}", mesh.name)
-    return [mesh, mesh.with_name(f"{plain}.png"), mesh.with_name(f"{plain}.mtl")][: 3 if mesh.suffix.lower() == ".obj" else 2]
+    return [mesh, mesh.with_name(f"{plain}.png"), mesh.with_name(f"{plain}.mtl")][
+        : 3 if mesh.suffix.lower() == ".obj" else 2
+    ]
 
 
 def save_mesh(path: PathName, face: Face, image: Any, *, overwrite: bool = False) -> None:
@@ -42,9 +44,16 @@ def save_mesh(path: PathName, face: Face, image: Any, *, overwrite: bool = False
             else:
                 # Vertex colours too, for the many readers that ignore a PLY's texture.
                 columns, rows = (face.uv * len(texture)).astype(int).T
-                properties = [*(f"float {name}" for name in "xyzst"), *(f"uchar {name}" for name in ("red", "green", "blue"))]
-                text.write(f"ply\nformat ascii 1.0\ncomment TextureFile {files[1].name}\nelement vertex {len(vertices)}\n")
+                properties = [
+                    *(f"float {name}" for name in "xyzst"),
+                    *(f"uchar {name}" for name in ("red", "green", "blue")),
+                ]
+                text.write(
+                    f"ply\nformat ascii 1.0\ncomment TextureFile {files[1].name}\nelement vertex {len(vertices)}\n"
+                )
                 text.writelines(f"property {line}\n" for line in properties)
                 text.write(f"element face {len(face.triangles)}\nproperty list uchar int vertex_indices\nend_header\n")
-                np.savetxt(text, np.column_stack([vertices, uv, texture[rows, columns]]), "%.3f %.3f %.3f %.5f %.5f %d %d %d")
+                np.savetxt(
+                    text, np.column_stack([vertices, uv, texture[rows, columns]]), "%.3f %.3f %.3f %.5f %.5f %d %d %d"
+                )
                 np.savetxt(text, face.triangles, "3 %d %d %d")

@@ -23,7 +23,14 @@ BT601 = 6  # FFmpeg's number for the matrix that it converts with. Untagged, pla
 class OverlayWriter(FileOutput):
     """H.264 at the frames' own times, with the sound of the file `sound_from`."""
 
-    def __init__(self, path: PathName, *, overwrite: bool = False, style: Style | Sequence[Style] = DEFAULT_STYLE, sound_from: PathName | None = None) -> None:
+    def __init__(
+        self,
+        path: PathName,
+        *,
+        overwrite: bool = False,
+        style: Style | Sequence[Style] = DEFAULT_STYLE,
+        sound_from: PathName | None = None,
+    ) -> None:
         checked_styles(style)
         kind = FORMATS.get(Path(path).suffix.lower())
         if kind is None:
@@ -32,7 +39,9 @@ class OverlayWriter(FileOutput):
         super().__init__(path, overwrite)
         self._style = style
         self._container: Any = av.open(f"file:{self._file.path}", "w", format=kind, options={"movflags": "+faststart"})
-        self._video = self._container.add_stream("libx264", round(USUAL_RATE), options={"preset": "veryfast", "crf": "20", "bf": "0"})
+        self._video = self._container.add_stream(
+            "libx264", round(USUAL_RATE), options={"preset": "veryfast", "crf": "20", "bf": "0"}
+        )
         self._video.codec_context.time_base = self._video.time_base = TICK
         self._video.codec_context.colorspace, self._video.thread_type = BT601, "AUTO"
         self._last_tick, self._interval = -1, round(1 / USUAL_RATE / TICK)

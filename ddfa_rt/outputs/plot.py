@@ -31,7 +31,11 @@ class PlotWriter(FileOutput):
 
     def _write(self, frame: Frame, faces: Sequence[Face]) -> None:
         for face in faces:
-            values = [face.blendshapes[name] if name in face.blendshapes else getattr(face.pose, name) for names in PANELS.values() for name in names]
+            values = [
+                face.blendshapes[name] if name in face.blendshapes else getattr(face.pose, name)
+                for names in PANELS.values()
+                for name in names
+            ]
             unbroken = self._last_seen.get(face.id) == self._written - 1
             rows = [[frame.time_s, *values]] if unbroken else [[np.nan] * (1 + len(values)), [frame.time_s, *values]]
             self._rows.setdefault(face.id, bytearray()).extend(np.array(rows, np.float32).tobytes())
@@ -45,7 +49,9 @@ class PlotWriter(FileOutput):
         grid = figure.subplots(len(PANELS), max(len(ids), 1), sharex=True, squeeze=False)
         grid[0, 0].set_title("no face")
         for face_id, charts in zip(ids, grid.T, strict=False):
-            times, *columns = np.frombuffer(self._rows[face_id], np.float32).reshape(-1, 1 + sum(map(len, PANELS.values()))).T
+            times, *columns = (
+                np.frombuffer(self._rows[face_id], np.float32).reshape(-1, 1 + sum(map(len, PANELS.values()))).T
+            )
             for chart, (label, names) in zip(charts, PANELS.items(), strict=True):
                 for name in names:
                     chart.plot(times, columns.pop(0), label=name.removesuffix("_deg"), linewidth=1)

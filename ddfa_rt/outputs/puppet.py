@@ -29,13 +29,17 @@ class Sender(Output):
 
     default_port: int
 
-    def __init__(self, host: str = "127.0.0.1", port: int | None = None, *, mirror: bool = False, neutral: bool = False) -> None:
+    def __init__(
+        self, host: str = "127.0.0.1", port: int | None = None, *, mirror: bool = False, neutral: bool = False
+    ) -> None:
         port = self.default_port if port is None else port
         if not 0 < port < 65536:
             raise ValueError(f"port is {port}; expected 1 to 65535.")
         try:
             # IPv4 first: "localhost" is often both, and these receivers listen on IPv4.
-            family, *_, self._address = min(socket.getaddrinfo(host, port, type=socket.SOCK_DGRAM), key=lambda found: found[0])
+            family, *_, self._address = min(
+                socket.getaddrinfo(host, port, type=socket.SOCK_DGRAM), key=lambda found: found[0]
+            )
         except (OSError, UnicodeError):
             raise OSError(f"The host {host!r} is not known.") from None
         self._socket = socket.socket(family, socket.SOCK_DGRAM)
@@ -56,7 +60,11 @@ class Sender(Output):
             head = Head(face.pose.rotation, face.pose.position_mm, face.parameters[EXPRESSION])
             head = self._against_rest(head, frame.time_s) if self._neutral else head
             if self._mirror:
-                head = Head(FLIP[:, None] * head.rotation * FLIP, head.position_mm * FLIP, head.blendshapes[MIRRORED_BLENDSHAPES])
+                head = Head(
+                    FLIP[:, None] * head.rotation * FLIP,
+                    head.position_mm * FLIP,
+                    head.blendshapes[MIRRORED_BLENDSHAPES],
+                )
         if packet := self._packet(head, frame.time_s):
             self._socket.sendto(packet, self._address)
 
@@ -67,7 +75,9 @@ class Sender(Output):
         if self._rest is None or 0 <= time_s - self._resting[0][0] < REST_S:
             self._resting.append((time_s, head))
             # Medians, so that a blink does not become part of the resting face.
-            rotation, position, blendshapes = (np.median(part, axis=0) for part in zip(*(head for _, head in self._resting), strict=True))
+            rotation, position, blendshapes = (
+                np.median(part, axis=0) for part in zip(*(head for _, head in self._resting), strict=True)
+            )
             left, _, right = np.linalg.svd(rotation)
             self._rest = Head(left @ right, position, np.minimum(blendshapes, 0.8))
         rest = self._rest

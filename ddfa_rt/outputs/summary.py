@@ -33,5 +33,7 @@ class Summary(Output):
     def __str__(self) -> str:
         lines = [f"{self.frames} frames, {self.frames_with_a_face} with a face"]
         for face_id, span in self.tracks.items():
-            lines.append(f"  face {face_id}: {span.first_s:.2f} to {span.last_s:.2f} s, in {span.frames / self.frames:.1%} of frames")
+            lines.append(
+                f"  face {face_id}: {span.first_s:.2f} to {span.last_s:.2f} s, in {span.frames / self.frames:.1%} of frames"
+            )
         return "\n".join(lines)

@@ -57,7 +57,10 @@ class CsvWriter(_TextOutput):
     def _write(self, frame: Frame, faces: Sequence[Face]) -> None:
         header = "" if self._written else ",".join(COLUMNS if self._files is None else ("file", *COLUMNS)) + "\n"
         start = ("" if self._files is None else _text_cell(str(self._files[frame.index])) + ",") + str(frame.index + 1)
-        rows = [f"{start},{face.id},{frame.time_s:.6f},{face.confidence:.3f},1,{_FORMAT % _measures(face)}\n" for face in faces]
+        rows = [
+            f"{start},{face.id},{frame.time_s:.6f},{face.confidence:.3f},1,{_FORMAT % _measures(face)}\n"
+            for face in faces
+        ]
         self._emit(header + ("".join(rows) or f"{start},-1,{frame.time_s:.6f},0,0,{_NO_FACE}\n"))
 
 
@@ -66,7 +69,12 @@ class JsonlWriter(_TextOutput):
 
     def _write(self, frame: Frame, faces: Sequence[Face]) -> None:
         named = {} if self._files is None else {"file": str(self._files[frame.index])}
-        record = {**named, "index": frame.index, "time_s": round(frame.time_s, 6), "faces": [_record(face) for face in faces]}
+        record = {
+            **named,
+            "index": frame.index,
+            "time_s": round(frame.time_s, 6),
+            "faces": [_record(face) for face in faces],
+        }
         self._emit(json.dumps(record, separators=(",", ":")) + "\n")
 
 
@@ -82,7 +90,15 @@ def _measures(face: Face) -> tuple[float, ...]:
     (r00, r01, r02), (_, _, r12), (_, _, r22) = rotation.tolist()
     angles = math.atan2(-r12, r22), math.asin(min(max(r02, -1), 1)), math.atan2(-r01, r00)  # R = Rx Ry Rz
     in_camera = face.landmarks_mm @ rotation.T + face.pose.position_mm
-    parts = (gaze, (math.atan2(x, -z), math.atan2(y, -z)), face.pose.position_mm, angles, face.landmarks_2d.T, in_camera.T, face.parameters[EXPRESSION])
+    parts = (
+        gaze,
+        (math.atan2(x, -z), math.atan2(y, -z)),
+        face.pose.position_mm,
+        angles,
+        face.landmarks_2d.T,
+        in_camera.T,
+        face.parameters[EXPRESSION],
+    )
     return tuple(np.concatenate(parts, axis=None).tolist())
 
 

@@ -38,7 +38,10 @@ class VmcSender(Sender):
             messages.append(("Root/Pos", ["root", *(-head.position_mm / 1000).tolist(), 0.0, 0.0, 0.0, 1.0]))
             messages.append(("Bone/Pos", ["Head", 0.0, 0.0, 0.0, x, y, z, w]))
             values = dict(zip(BLENDSHAPES, head.blendshapes.tolist(), strict=True))
-            values |= {preset: min(sum(values[name] * weight for name, weight in parts.items()), 1.0) for preset, parts in PRESETS.items()}
+            values |= {
+                preset: min(sum(values[name] * weight for name, weight in parts.items()), 1.0)
+                for preset, parts in PRESETS.items()
+            }
             messages += [("Blend/Val", [name, value]) for name, value in values.items()]
             messages.append(("Blend/Apply", []))
         bundle = OscBundleBuilder(IMMEDIATELY)

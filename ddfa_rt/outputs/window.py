@@ -41,7 +41,16 @@ class Window(Output):
         rate = (len(self._shown) - 1) / max(self._shown[-1] - self._shown[0], 1e-9)
         scale = max(len(image) / 700, 0.5)
         image[: round(36 * scale)] //= 3
-        cv2.putText(image, f"{rate:.0f} fps   {caption}", (8, round(25 * scale)), cv2.FONT_HERSHEY_SIMPLEX, 0.8 * scale, (255, 255, 255), 1, cv2.LINE_AA)
+        cv2.putText(
+            image,
+            f"{rate:.0f} fps   {caption}",
+            (8, round(25 * scale)),
+            cv2.FONT_HERSHEY_SIMPLEX,
+            0.8 * scale,
+            (255, 255, 255),
+            1,
+            cv2.LINE_AA,
+        )
         cv2.imshow(self._title, image)
         key = cv2.waitKey(1)
         visible = cv2.getWindowProperty(self._title, cv2.WND_PROP_VISIBLE) >= 1

@@ -5,9 +5,10 @@ import math
 import numpy as np
 
 from ddfa_rt.arrays import Float32Array, Int64Array
-from ddfa_rt.backends.cpu.crop import brightness, crop
+from ddfa_rt.backends.cpu.crop import brightness
 from ddfa_rt.geometry import matrix_entries
 from ddfa_rt.jit import kernel
+from ddfa_rt.patches import sample_squares
 
 SCENE_SIDE = 16
 CHANGED_LEVELS = 22
@@ -37,17 +38,26 @@ def scene_change(before: Float32Array, after: Float32Array) -> float:
 @kernel
 def face_picture(frame: Int64Array, fit: Float32Array) -> Float32Array:
     """The edges in a coarse upright crop of the face, as a unit vector."""
-    scale, matrix = fit[0] ** 2 + fit[1] ** 2 + fit[2] ** 2 + fit[3] ** 2, matrix_entries(fit[0], fit[1], fit[2], fit[3])
-    roll = math.atan2(-matrix[1], matrix[4])
-    transform = np.empty((1, 4), np.float32)
-    transform[0, 0], transform[0, 1], transform[0, 2], transform[0, 3] = scale * math.cos(roll), scale * math.sin(roll), fit[4], fit[5]
-    grey = np.empty((1, FACE_SIDE, FACE_SIDE), np.float32)
-    crop(frame.reshape(1, -1), transform, FACE_SIDE, FACE_MM, grey, np.empty((1, FACE_SIDE // 2, FACE_SIDE // 2, 8), np.uint8))
+    scale, matrix = (
+        fit[0] ** 2 + fit[1] ** 2 + fit[2] ** 2 + fit[3] ** 2,
+        matrix_entries(fit[0], fit[1], fit[2], fit[3]),
+    )
+    square = np.empty((1, 4))
+    square[0, 0], square[0, 1], square[0, 2], square[0, 3] = (
+        fit[4],
+        fit[5],
+        scale * FACE_MM,
+        math.atan2(-matrix[1], matrix[4]),
+    )
+    grey = sample_squares(frame, square, FACE_SIDE)[0]
     edges = np.empty(2 * (FACE_SIDE - 2) ** 2, np.float32)
     i, total = 0, 1e-6
     for row in range(1, FACE_SIDE - 1):
         for column in range(1, FACE_SIDE - 1):
-            for edge in (grey[0, row, column + 1] - grey[0, row, column - 1], grey[0, row + 1, column] - grey[0, row - 1, column]):
+            for edge in (
+                grey[0, row, column + 1] - grey[0, row, column - 1],
+                grey[0, row + 1, column] - grey[0, row - 1, column],
+            ):
                 edges[i] = edge / (abs(edge) + np.float32(25))  # A few strong edges must not decide.
                 total += edges[i] * edges[i]
                 i += 1

@@ -7,7 +7,7 @@ import numpy as np
 from ddfa_rt.arrays import Float32Array, FloatArray, UInt8Array
 from ddfa_rt.batch import frame_record
 from ddfa_rt.engine import CONFIDENCE, Engine, Job, place_of, same_face
-from ddfa_rt.face import Face, make_face
+from ddfa_rt.face import Face
 from ddfa_rt.tracking.appearance import face_picture, scene_picture
 from ddfa_rt.tracking.track import ALIKE, Sighting, Track
 
@@ -41,15 +41,27 @@ class Stream:
             return Sighting(fit, place_of(fit), face_picture(record, fit), scene, self._clock_s)
 
         was_shown = [track for track in self._tracks if not track.hidden]
-        self._tracks = [track for track in self._tracks if not track.hidden or self._clock_s - track.last.time_s <= self._forget_after_s]
+        self._tracks = [
+            track
+            for track in self._tracks
+            if not track.hidden or self._clock_s - track.last.time_s <= self._forget_after_s
+        ]
         # Hidden faces are looked for where they should be, so that they are back on the frame that uncovers them.
-        followed = (was_shown + [track for track in self._tracks if track.hidden])[: options.max_faces] if engine.cascade.stages else []
+        followed = (
+            (was_shown + [track for track in self._tracks if track.hidden])[: options.max_faces]
+            if engine.cascade.stages
+            else []
+        )
         seen: dict[Track, Sighting] = {}
         if followed:
             fits = yield image, np.array([track.expected(self._clock_s) for track in followed])
             for track, fit in zip(followed, fits, strict=True):
                 needed = engine.confidence_to_start if track.hidden else options.min_confidence
-                if fit[CONFIDENCE] >= needed and engine.counts(place_of(fit), space[0], 0.8 * space[1]) and track.could_be(sighting := sight(fit)):
+                if (
+                    fit[CONFIDENCE] >= needed
+                    and engine.counts(place_of(fit), space[0], 0.8 * space[1])
+                    and track.could_be(sighting := sight(fit))
+                ):
                     seen[track] = sighting
             if len(seen) > 1:
                 seen = _one_track_a_face(seen)
@@ -57,9 +69,13 @@ class Stream:
         newcomers = []
         if room := options.max_faces - len(seen):
             urgent = not seen or any(track not in seen for track in was_shown)
-            candidates = engine.candidates(image) if urgent else self._sweep(image, engine.detector.parts(*space), elapsed)
+            candidates = (
+                engine.candidates(image) if urgent else self._sweep(image, engine.detector.parts(*space), elapsed)
+            )
             if len(candidates):
-                found = yield from engine.new_faces(image, candidates, [sighting.place for sighting in seen.values()], room)
+                found = yield from engine.new_faces(
+                    image, candidates, [sighting.place for sighting in seen.values()], room
+                )
                 newcomers = self._reunite([sight(fit) for fit in found], seen)
 
         for track in self._tracks:
@@ -70,8 +86,11 @@ class Stream:
         for sighting in newcomers:
             self._tracks.append(Track(self._next_id, sighting))
             self._next_id += 1
-        view = engine.view(image, corrected=True)
-        return [make_face(track.id, track.confidence, track.smoothed, engine.model, view) for track in self._tracks if not track.hidden]
+        return [
+            engine.face(image, track.id, track.confidence, track.smoothed, corrected=True)
+            for track in self._tracks
+            if not track.hidden
+        ]
 
     def _tick(self, time_s: float | None) -> float:
         gap = 0 if time_s is None or self._given_s is None else time_s - self._given_s
@@ -116,6 +135,9 @@ def _one_track_a_face(seen: dict[Track, Sighting]) -> dict[Track, Sighting]:
     for number, (first, here) in enumerate(items):
         for second, there in items[:number]:
             if same_face(here.place, there.place):
-                claims = [track.likeness(sighting) - 0.1 * track.hidden for track, sighting in ((first, here), (second, there))]
+                claims = [
+                    track.likeness(sighting) - 0.1 * track.hidden
+                    for track, sighting in ((first, here), (second, there))
+                ]
                 losers.add(first if claims[0] <= claims[1] else second)
     return {track: sighting for track, sighting in items if track not in losers}

@@ -48,7 +48,9 @@ class Track:
 
     def likeness(self, sighting: Sighting) -> float:
         """Up to 1, against the recent mean of its looks, which a passing hand or head has not yet spoiled."""
-        return float(sighting.looks @ self._usual_looks) / math.sqrt(float(self._usual_looks @ self._usual_looks) + 1e-9)
+        return float(sighting.looks @ self._usual_looks) / math.sqrt(
+            float(self._usual_looks @ self._usual_looks) + 1e-9
+        )
 
     def could_be(self, sighting: Sighting) -> bool:
         """False if the sighting must be someone else: the scene was cut and this is not plainly the same face."""
@@ -59,7 +61,10 @@ class Track:
     def distance(self, sighting: Sighting) -> float:
         """In face sizes, from where the face was or where it was heading, with a change of size counted in."""
         x, y, size = sighting.place
-        gap = min(math.hypot(x - place[0], y - place[1]) for place in (self.last.place, place_of(self.expected(sighting.time_s))))
+        gap = min(
+            math.hypot(x - place[0], y - place[1])
+            for place in (self.last.place, place_of(self.expected(sighting.time_s)))
+        )
         return gap / size + 2 * abs(math.log(size / self.last.place[2]))
 
     def see(self, sighting: Sighting, smoothing: float) -> None:
@@ -68,10 +73,15 @@ class Track:
         if math.hypot(x - last_x, y - last_y) < size:
             share = elapsed / (elapsed + VELOCITY_SETTLES_S)
             old_x, old_y = self._velocity
-            self._velocity = (old_x + share * ((x - last_x) / elapsed - old_x), old_y + share * ((y - last_y) / elapsed - old_y))
+            self._velocity = (
+                old_x + share * ((x - last_x) / elapsed - old_x),
+                old_y + share * ((y - last_y) / elapsed - old_y),
+            )
         else:
             self._velocity = (0.0, 0.0)
-        self._usual_looks = self._usual_looks + (sighting.looks - self._usual_looks) * np.float32(elapsed / (elapsed + LOOKS_SETTLE_S))
+        self._usual_looks = self._usual_looks + (sighting.looks - self._usual_looks) * np.float32(
+            elapsed / (elapsed + LOOKS_SETTLE_S)
+        )
         if smoothing:
             smooth(self.smoothed, sighting.fit, elapsed, sighting.time_s - self._born_s, smoothing)
         else:

@@ -60,7 +60,11 @@ class Tracker:
             raise ValueError(f"time_s is {time_s}; expected a finite number of seconds.")
         engine, stream = self._parts()
         # A caller's detector may want colour.
-        image = frame.for_tracking() if isinstance(frame, Frame) and not callable(engine.options.detector) else as_bytes(frame)
+        image = (
+            frame.for_tracking()
+            if isinstance(frame, Frame) and not callable(engine.options.detector)
+            else as_bytes(frame)
+        )
         return stream.advance(image, None if time_s is None else float(time_s))
 
 

@@ -31,7 +31,9 @@ def degrade(image: UInt8Array, random: np.random.Generator, *, blur: float = 1) 
         out = cv2.addWeighted(out, 2, cv2.blur(out, (3, 3)), -1, 0)
     if random.random() < 0.4:
         y, x = random.integers(0, len(_NOISE) - max(height, width), 2)
-        out = cv2.addWeighted(out, 1, _NOISE[y : y + height, x : x + width], random.uniform(0, 10) * gain**0.5, 0, dtype=cv2.CV_8U)
+        out = cv2.addWeighted(
+            out, 1, _NOISE[y : y + height, x : x + width], random.uniform(0, 10) * gain**0.5, 0, dtype=cv2.CV_8U
+        )
     if random.random() < 0.06:
         packed = cv2.imencode(".jpg", out, [cv2.IMWRITE_JPEG_QUALITY, int(random.integers(10, 50))])[1]
         out = np.asarray(cv2.imdecode(packed, cv2.IMREAD_GRAYSCALE))
@@ -49,13 +51,20 @@ def occlude(image: UInt8Array, texture: UInt8Array, face_size: float, random: np
         middle = len(image) // 2
         skin = image[middle - 20 : middle + 20, middle - 20 : middle + 20].mean() * random.uniform(0.7, 1.35)
         texture = np.asarray(cv2.addWeighted(texture, 0.2, texture, 0, skin - 0.2 * texture.mean()), np.uint8)
-        angle, spread, width = random.normal(-np.pi / 2, 1), random.uniform(0, 0.18), round(face_size * random.uniform(0.1, 0.14))
+        angle, spread, width = (
+            random.normal(-np.pi / 2, 1),
+            random.uniform(0, 0.18),
+            round(face_size * random.uniform(0.1, 0.14)),
+        )
         along, across = np.array([np.cos(angle), np.sin(angle)]), np.array([-np.sin(angle), np.cos(angle)])
         palm = centre - along * 0.55 * face_size
         cv2.circle(mask, palm.astype(int).tolist(), round(2.3 * width), (255,), -1)
         for finger in np.arange(4) - 1.5:
             root = palm + across * finger * width
-            ends = [point.astype(int).tolist() for point in (root, root + (along + across * finger * spread) * face_size * random.uniform(0.5, 0.85))]
+            ends = [
+                point.astype(int).tolist()
+                for point in (root, root + (along + across * finger * spread) * face_size * random.uniform(0.5, 0.85))
+            ]
             cv2.line(mask, ends[0], ends[1], (255,), width + 2)
             cv2.line(texture, ends[0], ends[1], (skin * random.uniform(0.4, 0.8),), width + 3)
             cv2.line(texture, ends[0], ends[1], (skin * random.uniform(0.9, 1.1),), width - 2)

@@ -89,7 +89,10 @@ class Painter:
         if random.random() < SHUT_EYES_SHARE:
             blink = 1 if random.random() < 0.75 else random.random()
             for side in (["Left"], ["Right"], ["Left", "Right"])[random.integers(3)]:
-                expression, (shut, *others) = parameters[EXPRESSION], (BLENDSHAPES.index(f"eye{action}{side}") for action in ("Blink", "Wide", "LookDown"))
+                expression, (shut, *others) = (
+                    parameters[EXPRESSION],
+                    (BLENDSHAPES.index(f"eye{action}{side}") for action in ("Blink", "Wide", "LookDown")),
+                )
                 expression[shut] = max(expression[shut], blink)
                 expression[others] *= 1 - blink
         return parameters

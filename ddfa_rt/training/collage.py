@@ -6,7 +6,13 @@ import cv2
 import numpy as np
 
 from ddfa_rt import geometry
-from ddfa_rt.architecture import DETECTOR_LARGEST_FACE, DETECTOR_OUTPUTS, DETECTOR_SMALLEST_FACE, DETECTOR_STRIDE, DETECTOR_USUAL_FACE
+from ddfa_rt.architecture import (
+    DETECTOR_LARGEST_FACE,
+    DETECTOR_OUTPUTS,
+    DETECTOR_SMALLEST_FACE,
+    DETECTOR_STRIDE,
+    DETECTOR_USUAL_FACE,
+)
 from ddfa_rt.arrays import Float32Array, FloatArray, UInt8Array
 from ddfa_rt.training import augment, canvas
 from ddfa_rt.training.samples import FACE_SIZE, Sampler
@@ -27,8 +33,6 @@ class Collager:
     def __init__(self, sampler: Sampler) -> None:
         self.sampler, self.random = sampler, sampler.random
         self.corpus, self.model = sampler.painter.corpus, sampler.painter.model
-        widths = np.array([photo.shape[1] for photo in self.corpus.photos])
-        self._with_shoulders = np.flatnonzero(140 * geometry.pixels_per_mm(self.corpus.labels) < 0.55 * widths)
 
     def draw(self, count: int) -> list[Collage]:
         faces = iter(self.sampler.canvases(4 * count, repaint_share=0.04))
@@ -38,8 +42,8 @@ class Collager:
         random = self.random
         cells = np.full((*_CELLS.shape[:2], DETECTOR_OUTPUTS), np.nan, np.float32)
         cells[..., 0] = 0
-        if random.random() < WHOLE_PHOTO_SHARE and len(self._with_shoulders):
-            photo = random.choice(self._with_shoulders)
+        if random.random() < WHOLE_PHOTO_SHARE and len(self.corpus.with_shoulders):
+            photo = random.choice(self.corpus.with_shoulders)
             grey = cv2.cvtColor(self.corpus.photos[photo], cv2.COLOR_BGR2GRAY)
             size = self._face_size()
             image = self._place(grey, self.corpus.labels[photo], random.uniform(10, SIZE - 10, 2), size, cells)
@@ -50,7 +54,11 @@ class Collager:
                 if random.random() < 0.2 and not huge:
                     continue
                 size = random.uniform(75, 200) if huge else self._face_size()
-                centre = random.uniform(30, SIZE - 30, 2) if huge else 31 + 66 * np.array(corner) + random.uniform(-1, 1, 2) * (33 - size / 2)
+                centre = (
+                    random.uniform(30, SIZE - 30, 2)
+                    if huge
+                    else 31 + 66 * np.array(corner) + random.uniform(-1, 1, 2) * (33 - size / 2)
+                )
                 # Patches with no face are pasted in the same way, so that the seam tells nothing.
                 is_face = random.random() < 0.68
                 patch = face.image if is_face else self.sampler.no_face(face)
@@ -66,7 +74,9 @@ class Collager:
     def _face_size(self) -> float:
         return float(np.exp(self.random.uniform(np.log(DETECTOR_SMALLEST_FACE - 1), np.log(DETECTOR_LARGEST_FACE + 2))))
 
-    def _place(self, grey: np.ndarray, parameters: Float32Array, centre: FloatArray, size: float, cells: Float32Array) -> UInt8Array:
+    def _place(
+        self, grey: np.ndarray, parameters: Float32Array, centre: FloatArray, size: float, cells: Float32Array
+    ) -> UInt8Array:
         """The image moved so that its face has this centre and size, at a random roll. Marks the face in `cells`."""
         random = self.random
         if random.random() < 0.5:
@@ -87,4 +97,6 @@ class Collager:
             cells[near, 1:3] = offset[near]
             cells[near, 3:] = np.log(size / DETECTOR_USUAL_FACE), np.cos(roll), np.sin(roll)
         flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
-        return np.asarray(cv2.warpAffine(grey, warp, (SIZE, SIZE), flags=flags, borderMode=cv2.BORDER_REPLICATE), np.uint8)
+        return np.asarray(
+            cv2.warpAffine(grey, warp, (SIZE, SIZE), flags=flags, borderMode=cv2.BORDER_REPLICATE), np.uint8
+        )

@@ -1,5 +1,7 @@
 """The training photos in memory, with the best label that each has so far."""
 
+import copy
+import os
 import zlib
 
 import cv2
@@ -23,32 +25,55 @@ class Corpus:
         names = fits["names"].tolist()
         self.photos = [workspace.read(name) for name in tqdm(names, "photos", disable=None)]
         self.scenes: list[UInt8Array] = [
-            np.asarray(cv2.cvtColor(workspace.read(name), cv2.COLOR_BGR2GRAY), np.uint8) for name in scenes["names"][~scenes["has_face"]]
-        ]
+            np.asarray(cv2.cvtColor(workspace.read(name), cv2.COLOR_BGR2GRAY), np.uint8)
+            for name in scenes["names"][~scenes["has_face"]]
+        ] or [_clouds(seed) for seed in range(40)]
         self.teacher, self.detail_mm = fits["parameters"], fits["detail_mm"]
         yaw = geometry.euler_degrees(geometry.rotation(self.teacher))[0]
         self.taught = (np.abs(yaw) < TEACHER_YAW_LIMIT_DEG) & (fits["doubt_mm"] < TEACHER_DOUBT_LIMIT_MM)
-        self.held_back = np.array([zlib.crc32(name.encode()) % HELD_BACK_ONE_IN == 0 for name in names])
+        self.held_back = np.array([zlib.crc32(os.fsencode(name)) % HELD_BACK_ONE_IN == 0 for name in names]) & (
+            len(names) > 5 * HELD_BACK_ONE_IN
+        )
+        self._usable = ~self.held_back
+        if not (self.taught & self._usable).any():
+            raise ValueError(
+                f"No photo under {workspace.data} shows a face clearly enough, and frontally enough, to learn from."
+            )
         mined = (workspace.work / "false_alarms.npz").exists()
-        self.false_alarms: np.ndarray = workspace.load("false_alarms.npz", "detector")["images"] if mined else np.empty(0)
+        self.false_alarms: np.ndarray = (
+            workspace.load("false_alarms.npz", "detector")["images"] if mined else np.empty(0)
+        )
         has_own = (workspace.work / "self_labels.npz").exists()
-        self.relabel(workspace.load("self_labels.npz", "cascade")["parameters"] if has_own else np.full_like(self.teacher, np.nan))
+        self.relabel(
+            workspace.load("self_labels.npz", "cascade")["parameters"]
+            if has_own
+            else np.full_like(self.teacher, np.nan)
+        )
 
     def relabel(self, own_labels: np.ndarray) -> None:
         """Take the cascade's own (N, 257) labels, NaN where it has none, for the photos beyond the teacher."""
         self.labels = np.where(self.taught[:, None], self.teacher, own_labels)
         self.labelled = np.isfinite(self.labels).all(1)
+        widths = np.array([photo.shape[1] for photo in self.photos])
+        self.with_shoulders = np.flatnonzero(widths > 250 * geometry.pixels_per_mm(self.labels))
         self.yaw, pitch, _ = geometry.euler_degrees(geometry.rotation(self.labels))
         expression = dict(zip(BLENDSHAPES, self.labels[:, EXPRESSION].T, strict=True))
         blink = np.maximum(expression["eyeBlinkLeft"], expression["eyeBlinkRight"])
         rarity = np.nan_to_num(1 + (pitch / 20) ** 2 + 3 * expression["jawOpen"] ** 2 + 1.5 * blink**2).clip(0, 4)
-        rarity *= self.labelled & ~self.held_back
+        rarity *= self.labelled & self._usable
         self._cumulative = {
             "taught": np.cumsum(rarity * self.taught),
             # A head that is already turned shows the cheek and ear that a profile needs.
             "turnable": np.cumsum(rarity * self.taught * (0.3 + np.abs(np.nan_to_num(self.yaw)) / 15)),
             "self-taught": np.cumsum(rarity * ~self.taught),
         }
+
+    def of_held_back(self) -> "Corpus":
+        """The same photos, picking only those that training never sees."""
+        other = copy.copy(self)
+        other._usable = self.held_back
+        other.relabel(self.labels)
+        return other
 
     def pick(self, kind: str, random: np.random.Generator) -> int | None:
         """A photo of that kind, rare poses and expressions more often; None if there is none."""
@@ -69,3 +94,18 @@ def square_of(image: UInt8Array, centre: FloatArray, step: float, angle: float, 
     warp = np.column_stack([linear, centre - linear.sum(1) * size / 2])
     flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
     return np.asarray(cv2.warpAffine(image, warp, (size, size), flags=flags, borderMode=cv2.BORDER_REFLECT), np.uint8)
+
+
+def _clouds(seed: int) -> UInt8Array:
+    """Stands in for a scene when a folder has none: noise at several scales, some of it with hard edges."""
+    random = np.random.default_rng(seed)
+    layers = [
+        cv2.resize(random.normal(0, cells**-0.5, (cells, cells)), (300, 300), interpolation=cv2.INTER_CUBIC)
+        for cells in (3, 7, 17, 41, 97)
+    ]
+    return np.asarray(
+        np.clip(
+            128 + 60 * sum(np.sign(layer) * layer.std() if random.random() < 0.3 else layer for layer in layers), 0, 255
+        ),
+        np.uint8,
+    )

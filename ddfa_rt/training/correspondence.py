@@ -11,7 +11,7 @@ from scipy.stats import rankdata
 from ddfa_rt import geometry
 from ddfa_rt.architecture import EXPRESSION, PARAMETER_COUNT
 from ddfa_rt.arrays import Float32Array, FloatArray, Int32Array
-from ddfa_rt.face_model import BLENDSHAPES, FaceModel, Points
+from ddfa_rt.face_model import BLENDSHAPES, FaceModel
 from ddfa_rt.training import anatomy, surface
 
 # The teacher's numbers for the chains in `anatomy.CHAINS`, and for single iBUG points on the subject's left.
@@ -31,10 +31,13 @@ CLEARANCE_MM = 3.0  # Skin points this near a lid or the lips' seam could land o
 
 class Correspondence(NamedTuple):
     numbers: Int32Array  # (P,) the teacher's points that are used
-    points: Points
-    normals: FloatArray  # (P, 3) on the mean head
+    vertices: Int32Array  # (P, 3) and
+    weights: FloatArray  # (P, 3): where each lies on the surface
     on_contour: FloatArray  # (P,) 1 on the lids, irises and lips, which the teacher places most exactly
-    lids: Int32Array  # (2, 2, 9): the teacher's numbers along the upper and lower lid, of the left eye and then the right
+    lids: (
+        Int32Array  # (2, 2, 9): the teacher's numbers along the upper and lower lid, of the left eye and then the right
+    )
+    mirror: Int32Array  # (478,) each of the teacher's points' twin
 
 
 def teacher_mirror(views: Float32Array) -> Int32Array:
@@ -52,16 +55,28 @@ def correspond(model: FaceModel, resting_labels: Float32Array, mirror: Int32Arra
     resting = (resting + resting[mirror] * [-1, 1, 1]) / 2
 
     numbers = [*TEACHER_LANDMARKS, TEACHER_IRISES[0]]
-    parts = [landmarks.rows(list(TEACHER_LANDMARKS.values())), surface.Binding(number[[anatomy.IRIS[0]]], np.array([anatomy.IRIS[1]]))]
+    parts = [
+        landmarks.rows(list(TEACHER_LANDMARKS.values())),
+        surface.Binding(number[[anatomy.IRIS[0]]], np.array([anatomy.IRIS[1]])),
+    ]
     for name, chain in TEACHER_CHAINS.items():
-        parts.append(surface.along(model.mean, number[list(anatomy.CHAINS[name])], surface.length_shares(resting[list(chain)])))
+        parts.append(
+            surface.along(model.mean, number[list(anatomy.CHAINS[name])], surface.length_shares(resting[list(chain)]))
+        )
         numbers += chain
     left = surface.join(*parts)
     known, rows = np.unique([*numbers, *mirror[numbers]], return_index=True)
     features = surface.join(left, left.renumbered(surface.mirror_vertices(model.mean))).rows(rows)
 
     # No linear term: the outline, far from every feature, should stay where the rigid fit put it.
-    bend = RBFInterpolator(resting[known], features.on(model.mean) - resting[known], kernel="gaussian", epsilon=1 / 22, smoothing=0.05, degree=-1)
+    bend = RBFInterpolator(
+        resting[known],
+        features.on(model.mean) - resting[known],
+        kernel="gaussian",
+        epsilon=1 / 22,
+        smoothing=0.05,
+        degree=-1,
+    )
     others = np.setdiff1d(np.arange(SKIN_POINTS), known)
     skin_triangles = model.triangles[model.source_vertices[model.triangles[:, 0]] < min(anatomy.IRIS[0])]
     skin = surface.nearest(model.mean, skin_triangles, resting[others] + bend(resting[others]))
@@ -72,10 +87,10 @@ def correspond(model: FaceModel, resting_labels: Float32Array, mirror: Int32Arra
     lids = np.array([TEACHER_CHAINS["upper_lid"], TEACHER_CHAINS["lower_lid"]], np.int32)
     return Correspondence(
         np.concatenate([known, others[clear]]),
-        model.surface_points(*binding),
-        binding.on(geometry.vertex_normals(model.mean, model.head_triangles)),
+        *binding,
         np.concatenate([on_contour, np.zeros(clear.sum())]),
         np.stack([lids, mirror[lids]]),
+        mirror,
     )
 
 
@@ -83,7 +98,9 @@ def landmark_blend(model: FaceModel, match: Correspondence) -> FloatArray:
     """(68, P): each landmark as a mean of the teacher's nearest points, found with the mouth open to keep the lips apart."""
     agape = np.zeros(PARAMETER_COUNT)
     agape[EXPRESSION][BLENDSHAPES.index("jawOpen")] = 0.5
-    weights = (cdist(model.landmarks.in_head(agape), match.points.in_head(agape)) + 1) ** -4
+    weights = (
+        cdist(model.landmarks.in_head(agape), model.surface_points(match.vertices, match.weights).in_head(agape)) + 1
+    ) ** -4
     return np.asarray(weights / weights.sum(1, keepdims=True))
 
 

@@ -13,9 +13,9 @@ from ddfa_rt.network import Detector
 from ddfa_rt.training import canvas
 from ddfa_rt.training.collage import Collager
 from ddfa_rt.training.corpus import Corpus, square_of
-from ddfa_rt.training.learner import Learner, autocast
+from ddfa_rt.training.learner import Learner, channels_last, run_network
 from ddfa_rt.training.recipe import Recipe
-from ddfa_rt.training.samples import FACE_SIZE, Sampler
+from ddfa_rt.training.samples import FACE_SIZE, new_samplers
 from ddfa_rt.training.workspace import Workspace
 
 MINE_AT = (0.3, 0.6)
@@ -26,14 +26,13 @@ FALSE_ALARMS_A_VIEW = 2
 def new_detector(recipe: Recipe) -> Detector:
     detector = Detector(recipe.architecture)
     nn.init.constant_(detector.head.bias[:1], -3)
-    detector.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
-    return detector
+    return channels_last(detector)
 
 
-def train_detector(workspace: Workspace, recipe: Recipe, model: FaceModel, deadline: float) -> bool:
+def train_detector(workspace: Workspace, recipe: Recipe, model: FaceModel, corpus: Corpus, deadline: float) -> bool:
     """Continue `work/detector.pt`. False if the deadline came before the last step."""
-    corpus, schedule = Corpus(workspace), recipe.detector
-    collagers = [Collager(Sampler(canvas.Painter(corpus, model, random))) for random in np.random.default_rng().spawn(recipe.workers)]
+    schedule = recipe.detector
+    collagers = [Collager(sampler) for sampler in new_samplers(corpus, model, recipe.workers)]
     detector = new_detector(recipe).to(recipe.device)
     learner = Learner(workspace, "detector", detector, schedule)
     losses = [partial(_loss, detector, collager, schedule.batch_size) for collager in collagers]
@@ -48,21 +47,16 @@ def train_detector(workspace: Workspace, recipe: Recipe, model: FaceModel, deadl
     return True
 
 
-def _run(detector: nn.Module, images: np.ndarray) -> Tensor:
-    device = next(detector.parameters()).device
-    with autocast(device):
-        cells: Tensor = detector(torch.tensor(images[..., None], device=device))
-    return cells
-
-
 def _loss(detector: nn.Module, collager: Collager, batch_size: int) -> tuple[Tensor, dict[str, float]]:
     images, wanted = zip(*collager.draw(batch_size), strict=True)
-    cells = _run(detector, np.stack(images))
+    cells = run_network(detector, np.stack(images)[..., None])
     truth = torch.tensor(np.stack(wanted), device=cells.device)
     scored, placed = truth[..., 0].isfinite(), truth[..., 1].isfinite()
     entropy = nn.functional.binary_cross_entropy_with_logits(cells[scored][:, 0], truth[scored][:, 0], reduction="none")
     focal = (entropy * (1 - torch.exp(-entropy)) ** 2).sum() / (4 * batch_size)
-    geometry = ((cells[placed] - truth[placed]).abs()[:, 1:] * cells.new_tensor([0.5, 0.5, 1.5, 0.3, 0.3])).sum() / (10 * batch_size)
+    geometry = ((cells[placed] - truth[placed]).abs()[:, 1:] * cells.new_tensor([0.5, 0.5, 1.5, 0.3, 0.3])).sum() / (
+        10 * batch_size
+    )
     return 2 * focal + geometry, {"focal": float(focal.detach()), "geometry": float(geometry.detach())}
 
 
@@ -73,7 +67,7 @@ def _false_alarms(detector: nn.Module, corpus: Corpus) -> np.ndarray:
     for scene in corpus.scenes:
         for zoom in (1.3, 0.7, 0.35):
             view = cv2.resize(scene, None, fx=zoom, fy=zoom, interpolation=cv2.INTER_AREA)
-            candidates = decode(_run(detector, view[None])[0].cpu().numpy(), FALSE_ALARM_SCORE)
+            candidates = decode(run_network(detector, view[None, ..., None])[0].cpu().numpy(), FALSE_ALARM_SCORE)
             for x, y, size, roll, _ in candidates[:FALSE_ALARMS_A_VIEW] / [zoom, zoom, zoom, 1, 1]:
                 found.append(square_of(scene, np.array([x, y]), size / FACE_SIZE, roll, canvas.SIZE))
     return np.array(found, np.uint8).reshape(-1, canvas.SIZE, canvas.SIZE)

@@ -1,24 +1,29 @@
 """Turn the checkpoints into a model folder."""
 
 import io
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
 from ddfa_rt import onnx_graph
+from ddfa_rt.architecture import HELPERS
 from ddfa_rt.face_model import FaceModel
-from ddfa_rt.model_folder import write_model
+from ddfa_rt.model_folder import ModelFolder, write_model
 from ddfa_rt.network import Stream
 from ddfa_rt.training.canvas import Painter
 from ddfa_rt.training.collage import Collager
 from ddfa_rt.training.corpus import Corpus
 from ddfa_rt.training.detector import new_detector
+from ddfa_rt.training.learner import Learner, load_average, run_network
+from ddfa_rt.training.nose import fit_constants, new_nose_networks, nose_batch
 from ddfa_rt.training.passes import Passes
 from ddfa_rt.training.recipe import Recipe
+from ddfa_rt.training.refiner import new_refiner, refiner_batch
 from ddfa_rt.training.samples import Sampler
 from ddfa_rt.training.stages import new_stages
 from ddfa_rt.training.workspace import Workspace
@@ -29,29 +34,72 @@ KEPT_SHARE = 0.99998  # Of a layer's activations; the rest saturate in int8.
 
 
 @torch.no_grad()
-def export_model(workspace: Workspace, recipe: Recipe, model: FaceModel, folder: Path) -> None:
+def export_model(
+    workspace: Workspace, recipe: Recipe, model: FaceModel, corpus: Corpus, folder: Path, base: ModelFolder | None
+) -> None:
+    """With a base model, only the stages are new."""
     architecture = recipe.architecture
-    stages, detector = new_stages(architecture, shared=False).eval(), new_detector(recipe).eval()
-    for name, network in (("cascade", stages), ("detector", detector)):
-        network.load_state_dict(torch.load(workspace.require(f"{name}.pt", name), "cpu", weights_only=True)["average"])
+    files = base.files() if base else {}
+    files |= {
+        f"{name}.npz": workspace.require(f"{name}.npz", step).read_bytes()
+        for name, step in (("face_model", "face-model"), ("fitter", "fit"))
+    }
 
-    sampler = Sampler(Painter(Corpus(workspace), model, np.random.default_rng(0)))
+    def add(
+        name: str, network: nn.Module, run: Callable[[], object], graph: Callable[..., bytes], **extras: np.ndarray
+    ) -> None:
+        weights = _calibrated(network, run) | extras
+        files[f"{name}.npz"], files[f"{name}.onnx"] = _archive(weights), graph(weights, "int8")
+
+    sampler = Sampler(Painter(corpus, model, np.random.default_rng(0)))
     samples, passes = sampler.draw(CALIBRATION_SAMPLES), Passes(model, architecture, CALIBRATION_SAMPLES, "cpu")
     passes.load(samples.images, samples.start)
-    files = {"face_model.npz": workspace.require("face_model.npz", "face-model").read_bytes()}
-    for number, stage in enumerate(stages, 1):
-        with _calibrated(stage) as weights:
-            passes.run(stage)
-        files |= {f"stage{number}.npz": _archive(weights), f"stage{number}.onnx": onnx_graph.stage_graph(architecture, weights, "int8")}
-    with _calibrated(detector) as weights:
-        detector(torch.tensor(np.stack([collage.image for collage in Collager(sampler).draw(CALIBRATION_SAMPLES // 2)])[..., None]))
-    files |= {"detector.npz": _archive(weights), "detector.onnx": onnx_graph.detector_graph(architecture, weights, "int8")}
+    for number, stage in enumerate(load_average(workspace, "cascade", new_stages(architecture, shared=False)), 1):
+        add(f"stage{number}", stage, partial(passes.run, stage), partial(onnx_graph.stage_graph, architecture))
+    if not base:
+        detector = load_average(workspace, "detector", new_detector(recipe))
+        collages = np.stack([collage.image for collage in Collager(sampler).draw(CALIBRATION_SAMPLES // 2)])
+        add(
+            "detector",
+            detector,
+            partial(run_network, detector, collages[..., None]),
+            partial(onnx_graph.detector_graph, architecture),
+        )
+        helpers = {
+            "refiner": load_average(workspace, "refiner", new_refiner()),
+            **load_average(workspace, "nose", new_nose_networks()),
+        }
+        inputs = nose_batch(sampler, CALIBRATION_SAMPLES)[0]
+        inputs["refiner"] = refiner_batch(corpus, model, corpus.teacher, CALIBRATION_SAMPLES, sampler.random)[0]
+        constants = np.array(fit_constants(model, sampler.draw(8 * CALIBRATION_SAMPLES).truth), np.float32)
+        for name, network in helpers.items():
+            extras = {"constants": constants} if name == "nose_pose" else {}
+            add(
+                name,
+                network,
+                partial(run_network, network, inputs[name]),
+                partial(onnx_graph.helper_graph, HELPERS[name]),
+                **extras,
+            )
     write_model(folder, architecture, files)
 
 
-@contextmanager
-def _calibrated(network: nn.Module) -> Iterator[Weights]:
-    """The weights at the precision that is stored, and the range of each convolution's output while in the block."""
+def start_from(base: ModelFolder, workspace: Workspace, recipe: Recipe) -> None:
+    """Lay out a workspace as if it had made this model, at step 0."""
+    if (workspace.work / "cascade.pt").exists():
+        return
+    for name in ("face_model.npz", "fitter.npz"):
+        with workspace.writing(name) as path:
+            path.write_bytes(base.read(name))
+    stages = new_stages(base.architecture, shared=False)
+    for number, stage in enumerate(stages, 1):
+        weights = base.weights(f"stage{number}")
+        stage.load_state_dict({name: torch.tensor(weights[name]) for name in stage.state_dict()})
+    Learner(workspace, "cascade", stages, recipe.cascade).save()
+
+
+def _calibrated(network: nn.Module, run: Callable[[], object]) -> Weights:
+    """The weights at the precision that is stored, and the range of each convolution's output during the run."""
     ranges: dict[nn.Module, float] = {}
 
     def record(norm: nn.Module, _: object, output: Tensor) -> None:
@@ -61,9 +109,15 @@ def _calibrated(network: nn.Module) -> Iterator[Weights]:
     for stream in streams.values():
         for norm in stream.norms:
             norm.register_forward_hook(record)
-    weights = {name: value.numpy().astype(_stored_type(value.numpy())).astype(np.float32) for name, value in network.state_dict().items()}
-    yield weights
-    weights |= {f"{name}.ranges": np.array([ranges[norm] for norm in stream.norms], np.float32) for name, stream in streams.items()}
+    weights = {
+        name: value.numpy().astype(_stored_type(value.numpy())).astype(np.float32)
+        for name, value in network.state_dict().items()
+    }
+    run()
+    return weights | {
+        f"{name}.ranges": np.array([ranges[norm] for norm in stream.norms], np.float32)
+        for name, stream in streams.items()
+    }
 
 
 def _stored_type(array: np.ndarray) -> type:
@@ -72,5 +126,6 @@ def _stored_type(array: np.ndarray) -> type:
 
 def _archive(weights: Weights) -> bytes:
     file = io.BytesIO()
-    np.savez(file, allow_pickle=False, **{name: array.astype(_stored_type(array)) for name, array in weights.items()})
+    stored: dict[str, Any] = {name: array.astype(_stored_type(array)) for name, array in weights.items()}
+    np.savez(file, **stored)
     return file.getvalue()

@@ -3,7 +3,8 @@
 import multiprocessing
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.linalg
@@ -14,9 +15,17 @@ from tqdm import tqdm
 from ddfa_rt import geometry
 from ddfa_rt.architecture import IDENTITY, PARAMETER_COUNT, SHAPE
 from ddfa_rt.arrays import Float32Array, FloatArray
-from ddfa_rt.face_model import BLENDSHAPES, FaceModel
-from ddfa_rt.training.correspondence import TEACHER_IRISES, Correspondence, at_rest, correspond, landmark_blend, teacher_mirror
+from ddfa_rt.face_model import BLENDSHAPES, FaceModel, Points
+from ddfa_rt.training.correspondence import (
+    TEACHER_IRISES,
+    Correspondence,
+    at_rest,
+    correspond,
+    landmark_blend,
+    teacher_mirror,
+)
 from ddfa_rt.training.quadratic import minimise_in_unit_box
+from ddfa_rt.training.surface import Binding
 from ddfa_rt.training.workspace import Workspace
 
 # The teacher's errors are shared between neighbouring points, so these are wider than any one point's error.
@@ -24,17 +33,27 @@ SKIN_DEVIATION_MM, CONTOUR_DEVIATION_MM, DEPTH_DEVIATION_MM = 1.9, 0.7, 6.0
 HIDDEN_WEIGHT = 0.5
 EXPRESSION_DEVIATION = 0.5
 FORBIDDEN = 1e6
+FEWEST_TO_CALIBRATE = 100
 # What a unit of an action must explain to be used. Where two could, the one that people mean is the cheaper.
 USUAL_COST = 28
 COSTS = {
     **{"eyeLook": 6, "eyeWide": 8, "eyeSquint": 12, "brow": 15, "noseSneer": 12, "cheekSquint": 10},
     **{"jawOpen": 40, "mouthSmile": 6, "mouthLowerDown": 5, "mouthUpperUp": 8, "mouthFrown": 14, "mouthFunnel": 14},
-    **dict.fromkeys(("tongueOut", "jawForward", "cheekPuff", "mouthClose"), FORBIDDEN),  # The teacher cannot show these.
+    **dict.fromkeys(
+        ("tongueOut", "jawForward", "cheekPuff", "mouthClose"), FORBIDDEN
+    ),  # The teacher cannot show these.
 }
 # No face does both of a pair at once, though a fit could use the two to draw a shape.
 OPPOSITES = [
     (BLENDSHAPES.index(first + side), BLENDSHAPES.index(second + side))
-    for first, second in (("eyeLookUp", "eyeLookDown"), ("eyeLookIn", "eyeLookOut"), ("eyeBlink", "eyeWide"), ("eyeSquint", "eyeWide"), ("mouthSmile", "mouthFrown"), ("browDown", "browOuterUp"))
+    for first, second in (
+        ("eyeLookUp", "eyeLookDown"),
+        ("eyeLookIn", "eyeLookOut"),
+        ("eyeBlink", "eyeWide"),
+        ("eyeSquint", "eyeWide"),
+        ("mouthSmile", "mouthFrown"),
+        ("browDown", "browOuterUp"),
+    )
     for side in ("Left", "Right")
 ]
 OPPOSITES_COST = 150
@@ -42,6 +61,7 @@ IRIS_DEVIATION_MM = 0.3
 BLINKS = [BLENDSHAPES.index("eyeBlinkLeft"), BLENDSHAPES.index("eyeBlinkRight")]
 # The teacher leaves a shut eye this far open, as a share of its width; an ordinary open eye is at least the second.
 SHUT_EYE, OPEN_EYE = 0.105, 0.245
+_CALIBRATION = ("offsets", "depth_bias", "usual_identity", "costs")
 RIGID = 7  # Turn, scale, and shift in three axes.
 FREE = RIGID + IDENTITY.stop - IDENTITY.start
 
@@ -53,34 +73,61 @@ class Fit(NamedTuple):
 
 @dataclass(frozen=True)
 class Fitter:
+    model: FaceModel
     match: Correspondence
     offsets: FloatArray  # (P, 3) mm in the head: what no identity explains of the teacher's mean face
     depth_bias: FloatArray  # (P,) mm: the teacher's own idea of depth, which must not bend ours
     usual_identity: FloatArray  # (199,) the centre of the prior
     costs: FloatArray  # (52,)
 
+    @cached_property
+    def _points(self) -> Points:
+        return self.model.surface_points(self.match.vertices, self.match.weights)
+
+    @cached_property
+    def _normals(self) -> FloatArray:
+        normals = geometry.vertex_normals(self.model.mean, self.model.head_triangles)
+        return Binding(self.match.vertices, self.match.weights).on(normals)
+
+    def arrays(self) -> dict[str, Any]:
+        return self.match._asdict() | {name: getattr(self, name) for name in _CALIBRATION}
+
+    @classmethod
+    def from_arrays(cls, model: FaceModel, arrays: dict[str, Any]) -> "Fitter":
+        return cls(
+            model,
+            Correspondence(*(arrays[name] for name in Correspondence._fields)),
+            *(arrays[name] for name in _CALIBRATION),
+        )
+
     def fit(self, label: Float32Array) -> Fit:
         """Gauss-Newton on (478, 3) teacher points, with the expression held within 0..1."""
         label, blinks = self._with_lids_shut(label)
-        target, mean = label[self.match.numbers].astype(float), self.match.points.mean + self.offsets
-        basis = self.match.points.basis.reshape(-1, len(mean), 3).T.reshape(3, -1)  # (3, P * 251)
+        target, mean = label[self.match.numbers].astype(float), self._points.mean + self.offsets
+        basis = self._points.basis.reshape(-1, len(mean), 3).T.reshape(3, -1)  # (3, P * 251)
         matrix, shift = geometry.similarity(mean + self.depth_bias[:, None] * [0, 0, 1], target)
         scale = np.linalg.norm(matrix[0])
         turn, shape = Rotation.from_matrix(matrix / scale), np.zeros(SHAPE.stop - SHAPE.start)
-        prior = np.concatenate([np.zeros(RIGID), np.ones(FREE - RIGID), np.full(len(BLENDSHAPES), EXPRESSION_DEVIATION**-2)])
+        prior = np.concatenate(
+            [np.zeros(RIGID), np.ones(FREE - RIGID), np.full(len(BLENDSHAPES), EXPRESSION_DEVIATION**-2)]
+        )
         # Left to the fit, narrow eyes of identity would explain half of every blink.
         prior[FREE:][BLINKS] = FORBIDDEN
         cost = self.costs.copy()
         cost[BLINKS] = -FORBIDDEN * blinks
 
         def posed() -> tuple[FloatArray, FloatArray]:
-            points = turn.apply(mean + (shape.astype(np.float32) @ self.match.points.basis).reshape(-1, 3))
+            points = turn.apply(mean + (shape.astype(np.float32) @ self._points.basis).reshape(-1, 3))
             return points, (target - shift) / scale - points - self.depth_bias[:, None] * [0, 0, 1]
 
         for _ in range(2):
             points, residual = posed()
             weights = self._weights(turn).T.ravel().astype(np.float32)
-            rigid = [*np.cross(np.eye(3)[:, None], points), points, *np.broadcast_to(np.eye(3)[:, None], (3, *points.shape))]
+            rigid = [
+                *np.cross(np.eye(3)[:, None], points),
+                points,
+                *np.broadcast_to(np.eye(3)[:, None], (3, *points.shape)),
+            ]
             shaped = (turn.as_matrix().astype(np.float32) @ basis).reshape(-1, len(shape))
             jacobian = np.concatenate([np.transpose(rigid).reshape(-1, RIGID), shaped], 1, dtype=np.float32)
             jacobian *= weights[:, None]
@@ -95,10 +142,16 @@ class Fitter:
                 reduced[[first, second], [second, first]] += OPPOSITES_COST
             expression = minimise_in_unit_box(reduced, pull[FREE:] - link.T @ pull[:FREE] - cost, 100)
             free = scipy.linalg.cho_solve(factor, pull[:FREE], check_finite=False) - link @ expression
-            turn, shift, scale = Rotation.from_rotvec(free[:3]) * turn, shift + scale * free[4:RIGID], scale * np.exp(free[3])
+            turn, shift, scale = (
+                Rotation.from_rotvec(free[:3]) * turn,
+                shift + scale * free[4:RIGID],
+                scale * np.exp(free[3]),
+            )
             shape = np.concatenate([free[RIGID:], expression])
 
-        parameters = np.concatenate([turn.as_quat(canonical=True, scalar_first=True) * np.sqrt(scale), shift[0, :2], shape])
+        parameters = np.concatenate(
+            [turn.as_quat(canonical=True, scalar_first=True) * np.sqrt(scale), shift[0, :2], shape]
+        )
         return Fit(parameters.astype(np.float32), posed()[1])
 
     def calibrated(self, labels: Float32Array) -> "Fitter":
@@ -128,21 +181,43 @@ class Fitter:
     def _weights(self, turn: Rotation) -> FloatArray:
         flat = 1 / np.where(self.match.on_contour, CONTOUR_DEVIATION_MM, SKIN_DEVIATION_MM)
         flat[np.isin(self.match.numbers, TEACHER_IRISES)] = 1 / IRIS_DEVIATION_MM
-        flat *= np.where((turn.apply(self.match.normals)[:, 2] < 0.1) | (self.match.on_contour > 0), 1, HIDDEN_WEIGHT)
+        flat *= np.where((turn.apply(self._normals)[:, 2] < 0.1) | (self.match.on_contour > 0), 1, HIDDEN_WEIGHT)
         return np.stack([flat, flat, np.full_like(flat, 1 / DEPTH_DEVIATION_MM)], 1)
 
 
-def make_fitter(model: FaceModel, labels: Float32Array, mirror: np.ndarray) -> Fitter:
+def _merged(views: Float32Array, mirror: np.ndarray) -> tuple[np.ndarray, Float32Array, FloatArray]:
+    """Which photos have both views, the mean of those, and the views' distance from each other in pixels."""
+    found = np.isfinite(views).all((1, 2, 3))
+    plain, flipped = views[found, 0], views[found, 1][:, mirror]
+    return found, (plain + flipped) / 2, np.linalg.norm((plain - flipped)[..., :2], axis=-1).mean(1)
+
+
+def make_fitter(model: FaceModel, views: Float32Array) -> Fitter:
     """Calibrated on resting faces with the expression held at 0, so that a resting face gets none."""
+    if np.isfinite(views).all((1, 2, 3)).sum() < FEWEST_TO_CALIBRATE:
+        raise ValueError(
+            f"The teacher found fewer than {FEWEST_TO_CALIBRATE} faces, too few for a new model. Try --fine-tune."
+        )
+    mirror = teacher_mirror(views)
+    labels = _merged(views, mirror)[1]
     resting = at_rest(labels, model)
     match = correspond(model, resting, mirror)
     count = len(match.numbers)
-    fitter = Fitter(match, np.zeros((count, 3)), np.zeros(count), np.zeros(FREE - RIGID), np.full(len(BLENDSHAPES), FORBIDDEN))
+    fitter = Fitter(
+        model,
+        match,
+        np.zeros((count, 3)),
+        np.zeros(count),
+        np.zeros(FREE - RIGID),
+        np.full(len(BLENDSHAPES), FORBIDDEN),
+    )
     some = resting[:: max(len(resting) // 150, 1)]
     reflected = some[:, mirror] * np.float32([-1, 1, 1])
     for _ in range(3):
         fitter = fitter.calibrated(np.concatenate([some, reflected]))
-    costs = [next((cost for action, cost in COSTS.items() if name.startswith(action)), USUAL_COST) for name in BLENDSHAPES]
+    costs = [
+        next((cost for action, cost in COSTS.items() if name.startswith(action)), USUAL_COST) for name in BLENDSHAPES
+    ]
     return replace(fitter, costs=np.array(costs))
 
 
@@ -153,12 +228,12 @@ def fit_photos(workspace: Workspace, model: FaceModel, workers: int) -> None:
     """
     teacher = workspace.load("teacher.npz", "label")
     views = teacher["points"]
-    mirror = teacher_mirror(views)
-    views[:, 1] = views[:, 1, mirror]
-    found = np.isfinite(views).all((1, 2, 3))
-    labels = views[found].mean(1)
-    with threadpool_limits(1):
-        fitter = make_fitter(model, labels, mirror)
+    if not (workspace.work / "fitter.npz").exists():
+        workspace.save("fitter.npz", **make_fitter(model, views).arrays())
+    fitter = Fitter.from_arrays(model, workspace.load("fitter.npz", "fit"))
+    found, labels, disagreement = _merged(views, fitter.match.mirror)
+    if not found.any():
+        raise ValueError(f"The teacher found no face in the photos under {workspace.data}.")
     with ProcessPoolExecutor(workers, multiprocessing.get_context("spawn"), threadpool_limits, (1,)) as pool:
         fits = list(tqdm(pool.map(fitter.fit, labels, chunksize=250), "fit", len(labels), unit="photo", disable=None))
 
@@ -166,5 +241,6 @@ def fit_photos(workspace: Workspace, model: FaceModel, workers: int) -> None:
     parameters[found] = [fit.parameters for fit in fits]
     detail = np.zeros((len(views), len(model.landmark_vertices), 2), np.float32)
     detail[found] = landmark_blend(model, fitter.match) @ np.array([fit.residual[:, :2] for fit in fits])
-    doubt = np.linalg.norm((views[:, 0] - views[:, 1])[..., :2], axis=-1).mean(1) / geometry.pixels_per_mm(parameters)
+    doubt = np.full(len(views), np.nan)
+    doubt[found] = disagreement / geometry.pixels_per_mm(parameters[found])
     workspace.save("fits.npz", names=teacher["names"], parameters=parameters, detail_mm=detail, doubt_mm=doubt)

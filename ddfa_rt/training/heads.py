@@ -32,7 +32,9 @@ class Heads:
     def expressions(self) -> FloatArray:
         """(52, V, 3): how each blendshape moves the reference head."""
         actions = dict(zip(BLENDSHAPES, torch.eye(len(BLENDSHAPES), dtype=torch.float64), strict=True))
-        return self._vertices(phenotype_kwargs={"age": ADULT_AGE}, facial_actions=actions) - self._centre - self.reference
+        return (
+            self._vertices(phenotype_kwargs={"age": ADULT_AGE}, facial_actions=actions) - self._centre - self.reference
+        )
 
     def sample(self, count: int, random: np.random.Generator) -> FloatArray:
         """(count, V, 3) people with neutral faces, mostly adults, not yet aligned to each other."""
@@ -48,7 +50,9 @@ class Heads:
         morphs = {}
         for label in self._body.local_change_labels:
             name = label.removeprefix("l-").removeprefix("r-")
-            if (name.split("-")[0] in FEATURES or name in NECK_MORPHS) and not name.startswith(("head-trans", "head-angle")):
+            if (name.split("-")[0] in FEATURES or name in NECK_MORPHS) and not name.startswith(
+                ("head-trans", "head-angle")
+            ):
                 sideways = name == label and name.endswith("trans-out")
                 both = shared.setdefault(name, random.normal(0, 0 if sideways else MORPH_DEVIATION, count))
                 morphs[label] = both + random.normal(0, ASYMMETRY_DEVIATION, count)

@@ -5,6 +5,7 @@ import logging
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
 
 import numpy as np
 import torch
@@ -18,13 +19,34 @@ log = logging.getLogger(__name__)
 CHECKPOINT_EVERY = 250
 AVERAGE_OVER_STEPS = 150
 
+Network = TypeVar("Network", bound=nn.Module)
 Loss = Callable[[], tuple[Tensor, dict[str, float]]]
 """Draws a batch, and gives its loss with some figures to report."""
 
 
 def autocast(device: torch.device) -> torch.autocast:
     """bfloat16 where the hardware has it; emulated, it is slower than float32."""
-    return torch.autocast(device.type, torch.bfloat16, enabled=device.type == "cuda" or torch.cpu._is_avx512_bf16_supported())
+    return torch.autocast(
+        device.type, torch.bfloat16, enabled=device.type == "cuda" or torch.cpu._is_avx512_bf16_supported()
+    )
+
+
+def channels_last(network: Network) -> Network:
+    network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+    return network
+
+
+def run_network(network: nn.Module, images: np.ndarray) -> Tensor:
+    device = next(network.parameters()).device
+    with autocast(device):
+        values: Tensor = network(torch.tensor(images, device=device))
+    return values
+
+
+def load_average(workspace: Workspace, name: str, network: Network) -> Network:
+    """The network with the averaged weights from that step's checkpoint."""
+    network.load_state_dict(torch.load(workspace.require(f"{name}.pt", name), "cpu", weights_only=True)["average"])
+    return network.eval()
 
 
 class Learner:
@@ -39,8 +61,19 @@ class Learner:
         self._flat = [_as_matrix(parameter.detach()) for parameter in self._parameters]
         hidden = [flat.ndim == 2 and "head" not in key for key, flat in zip(named, self._flat, strict=True)]
         self._optimisers = (
-            torch.optim.Muon([f for f, h in zip(self._flat, hidden, strict=True) if h], weight_decay=schedule.weight_decay, momentum=0.9, ns_steps=4, adjust_lr_fn="match_rms_adamw"),
-            torch.optim.AdamW([f for f, h in zip(self._flat, hidden, strict=True) if not h], betas=(0.9, 0.98), weight_decay=0.01, fused=True),
+            torch.optim.Muon(
+                [f for f, h in zip(self._flat, hidden, strict=True) if h],
+                weight_decay=schedule.weight_decay,
+                momentum=0.9,
+                ns_steps=4,
+                adjust_lr_fn="match_rms_adamw",
+            ),
+            torch.optim.AdamW(
+                [f for f, h in zip(self._flat, hidden, strict=True) if not h],
+                betas=(0.9, 0.98),
+                weight_decay=0.01,
+                fused=True,
+            ),
         )
         if (workspace.work / f"{name}.pt").exists():
             saved = torch.load(workspace.work / f"{name}.pt", self._parameters[0].device, weights_only=True)
@@ -96,7 +129,11 @@ class Learner:
                 optimiser.step()
         self.step += 1
         share = max(1 / AVERAGE_OVER_STEPS, min(10 / self.step, 1))
-        for mean, value in zip([*self.average.parameters(), *self.average.buffers()], [*self._parameters, *self.network.buffers()], strict=True):
+        for mean, value in zip(
+            [*self.average.parameters(), *self.average.buffers()],
+            [*self._parameters, *self.network.buffers()],
+            strict=True,
+        ):
             if mean.is_floating_point():
                 mean.lerp_(value, share)
 

@@ -1,5 +1,7 @@
 """Build the face model from anny's heads."""
 
+from dataclasses import replace
+
 import numpy as np
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
@@ -30,10 +32,14 @@ def build_face_model(anchors: int) -> FaceModel:
     number[order] = np.arange(len(order))
 
     random = np.random.default_rng(0)
-    samples = np.concatenate([source.sample(BATCH_SIZE, random)[:, order] for _ in trange(BATCHES, desc="heads", disable=None)])
+    samples = np.concatenate(
+        [source.sample(BATCH_SIZE, random)[:, order] for _ in trange(BATCHES, desc="heads", disable=None)]
+    )
     # Size belongs to the pose, so every head is scaled to the reference.
     matrix, shift = geometry.similarity(samples[:, : len(face_vertices)], reference[face_vertices])
-    mean, identity, parity = _principal_modes(samples @ np.swapaxes(matrix, 1, 2) + shift, number[mirror[order]], len(face_vertices))
+    mean, identity, parity = _principal_modes(
+        samples @ np.swapaxes(matrix, 1, 2) + shift, number[mirror[order]], len(face_vertices)
+    )
 
     expressions = source.expressions()
     expressions = (expressions + expressions[MIRRORED_BLENDSHAPES][:, mirror] * [-1, 1, 1]) / 2
@@ -43,8 +49,7 @@ def build_face_model(anchors: int) -> FaceModel:
     steps = np.maximum(np.abs(modes).max((1, 2)), 1e-6) / 127
 
     landmarks = anatomy.landmarks(reference, face).renumbered(number)
-    grid = anatomy.anchors(mean, number[head], anchors)
-    return FaceModel(
+    model = FaceModel(
         mean=(mean - anatomy.PIVOT).astype(np.float32),
         modes=np.round(modes / steps[:, None, None]).astype(np.int8),
         mode_steps=steps.astype(np.float32),
@@ -55,10 +60,17 @@ def build_face_model(anchors: int) -> FaceModel:
         origin=np.subtract(anatomy.EAR_MIDPOINT, anatomy.PIVOT, dtype=np.float32),
         landmark_vertices=landmarks.vertices,
         landmark_weights=landmarks.weights.astype(np.float32),
-        anchor_vertices=grid.vertices,
-        anchor_weights=grid.weights.astype(np.float32),
+        anchor_vertices=np.empty((0, 3), np.int32),
+        anchor_weights=np.empty((0, 3), np.float32),
         source_vertices=order,
     )
+    return with_anchors(model, anchors)
+
+
+def with_anchors(model: FaceModel, count: int) -> FaceModel:
+    """The same model with a grid of `count` by `count` anchors."""
+    grid = anatomy.anchors(model.mean + anatomy.PIVOT, model.head_triangles, count)
+    return replace(model, anchor_vertices=grid.vertices, anchor_weights=grid.weights.astype(np.float32))
 
 
 def _outer_surface(source: heads.Heads) -> BoolArray:
@@ -72,7 +84,9 @@ def _outer_surface(source: heads.Heads) -> BoolArray:
 def _face_surface(source: heads.Heads, head: BoolArray) -> BoolArray:
     """Which triangles run from the hairline to under the chin, in front of the ears."""
     x, y, z = source.reference.T
-    inside = (z < 63) & (np.abs(x) < 77.5) & (y > -80 + 0.55 * np.maximum(z, 0)) & (y < 128 - 0.55 * np.maximum(z - 8, 0))
+    inside = (
+        (z < 63) & (np.abs(x) < 77.5) & (y > -80 + 0.55 * np.maximum(z, 0)) & (y < 128 - 0.55 * np.maximum(z - 8, 0))
+    )
     mirror = surface.mirror_vertices(source.reference)
     for _ in range(6):  # Wear away the spikes that the cut leaves.
         face = head & inside[source.triangles].all(1)
@@ -93,7 +107,9 @@ def _components(triangles: Int32Array) -> Int32Array:
     return np.asarray(connected_components(edges, directed=False)[1][triangles[:, 0]])
 
 
-def _principal_modes(samples: FloatArray, mirror: Int32Array, face_count: int) -> tuple[FloatArray, FloatArray, FloatArray]:
+def _principal_modes(
+    samples: FloatArray, mirror: Int32Array, face_count: int
+) -> tuple[FloatArray, FloatArray, FloatArray]:
     """The mean and the modes that best explain the face. A mirror keeps or reverses each mode, as its parity says."""
     reflected = samples[:, mirror] * [-1, 1, 1]
     mean = (samples + reflected).mean(0) / 2

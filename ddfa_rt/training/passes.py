@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from ddfa_rt.architecture import PARAMETER_COUNT, Architecture
+from ddfa_rt.architecture import INPUT_ZERO, PARAMETER_COUNT, Architecture
 from ddfa_rt.arrays import Float32Array, UInt8Array
 from ddfa_rt.backends.cpu.kernels import CpuKernels
 from ddfa_rt.batch import Batch, Guide, frame_record
@@ -15,10 +15,14 @@ from ddfa_rt.training.learner import autocast
 
 
 class Passes:
-    def __init__(self, model: FaceModel, architecture: Architecture, size: int, device: str) -> None:
+    def __init__(
+        self, model: FaceModel, architecture: Architecture, size: int, device: str, blanked: Sequence[str] = ()
+    ) -> None:
         kernels = CpuKernels()
         self.batch = Batch(kernels, Guide(kernels, model, architecture), architecture, size)
         self.device = torch.device(device)
+        self._kernels = [kernel for name, kernel in self.batch.features.items() if name not in blanked]
+        self.batch.inputs["stack"][:] = self.batch.inputs["patches"][:] = INPUT_ZERO
 
     def load(self, images: Sequence[UInt8Array], parameters: Float32Array) -> None:
         self._images = images  # The records hold only their addresses.
@@ -31,7 +35,7 @@ class Passes:
 
     def run(self, stage: nn.Module) -> tuple[dict[str, Tensor], Tensor]:
         """Advance the fits by one stage. Returns the stage's inputs and output."""
-        for kernel in self.batch.features.values():
+        for kernel in self._kernels:
             kernel()
         inputs = {name: self.tensor(array) for name, array in self.batch.inputs.items()}
         with autocast(self.device):
@@ -41,7 +45,9 @@ class Passes:
         return inputs, change
 
     @torch.no_grad()
-    def align(self, stages: Sequence[nn.Module], images: Sequence[UInt8Array], parameters: Float32Array) -> Float32Array:
+    def align(
+        self, stages: Sequence[nn.Module], images: Sequence[UInt8Array], parameters: Float32Array
+    ) -> Float32Array:
         """(N, 258) fits, for any number of faces."""
         size, fits = len(self.batch.fits), []
         for first in range(0, len(images), size):

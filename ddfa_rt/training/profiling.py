@@ -52,7 +52,11 @@ def profile(model: FaceModel, before: Float32Array, after: Float32Array, size: i
     cv2.copyTo(drawn[..., :2], on_head.view(np.uint8), shift)
     shift[..., 0] += np.arange(size, dtype=np.float32)
     shift[..., 1] += np.arange(size, dtype=np.float32)[:, None]
-    return Warp(np.asarray(shift, np.float32), drawn[..., 2], np.asarray(cv2.resize(in_front, (size, size)) * ~on_head, np.float32))
+    return Warp(
+        np.asarray(shift, np.float32),
+        drawn[..., 2],
+        np.asarray(cv2.resize(in_front, (size, size)) * ~on_head, np.float32),
+    )
 
 
 def _background_shift(shift: FloatArray, on_head: np.ndarray, source: FloatArray) -> tuple[FloatArray, FloatArray]:

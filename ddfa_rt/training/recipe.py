@@ -1,11 +1,15 @@
 """Every setting of a training run."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from typing import Literal
 
 from ddfa_rt.architecture import Architecture
 
 # The detector needs the cascade's labels of real profiles, and the cascade needs the detector's false alarms.
-STEPS = ("label", "face-model", "fit", "warm-up", "detector", "cascade", "export")
+STEPS = ("label", "face-model", "fit", "warm-up", "detector", "cascade", "refiner", "nose", "export")
+FINE_TUNING_STEPS = ("label", "fit", "cascade", "export")
+
+CostName = Literal["blend", "pdc", "vdc", "wpdc", "owpdc"]
 
 
 @dataclass(frozen=True)
@@ -27,9 +31,22 @@ class Recipe:
     architecture: Architecture = field(default_factory=Architecture)
     cascade: Schedule = Schedule(steps=15_000, batch_size=80)
     detector: Schedule = Schedule(steps=6_000, batch_size=24, learning_rate=5e-3, weight_decay=0.03)
+    refiner: Schedule = Schedule(steps=3_000, batch_size=64)
+    nose: Schedule = Schedule(steps=3_000, batch_size=48, learning_rate=4e-3)
+    cost: CostName = "blend"
+    regenerated_share: float = 0.0  # Of a later stage's starts; the rest are the fits that the stage before just made.
+    blanked: tuple[Literal["pncc", "paf"], ...] = ()  # Features that the stages are denied, for ablations.
     # The stages start with one set of weights, which learns from all their passes, and part at this share of the steps.
     part_stages_at: float = 0.8
-    self_label_at: tuple[float, ...] = (0.16, 0.32, 0.55, 0.8)
+    self_label_at: tuple[float, ...] = (0.16, 0.25, 0.42, 0.62, 0.8)
     detector_at: float = 0.16  # The share of the cascade's steps that is its warm-up.
     workers: int = 2
     device: str = "cpu"
+    fine_tunes: bool = False
+
+    def for_fine_tuning(self, architecture: Architecture) -> "Recipe":
+        """Few and gentle steps from a finished model, so that it keeps what a small folder cannot teach."""
+        gentle = Schedule(steps=300, batch_size=48, learning_rate=1e-4, weight_decay=0, warm_up_steps=20)
+        return replace(
+            self, architecture=architecture, cascade=gentle, part_stages_at=0, self_label_at=(), fine_tunes=True
+        )

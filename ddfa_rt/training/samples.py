@@ -1,5 +1,6 @@
 """Batches for the cascade: degraded canvases, their true parameters, and the rough parameters to start from."""
 
+from collections import deque
 from typing import NamedTuple
 
 import cv2
@@ -8,11 +9,13 @@ import numpy as np
 from ddfa_rt import geometry
 from ddfa_rt.architecture import SHAPE
 from ddfa_rt.arrays import BoolArray, Float32Array, FloatArray, UInt8Array
+from ddfa_rt.face_model import FaceModel
 from ddfa_rt.training import augment, canvas
+from ddfa_rt.training.corpus import Corpus, square_of
 
 POOL_SIZE = 25_000
 REPAINT_SHARE = 0.12  # Painting costs more than a pass of a network, so a canvas is drawn about eight times.
-NO_FACE_SHARE, OCCLUDED_SHARE, CUT_OFF_SHARE, TRACKED_SHARE = 0.06, 0.25, 0.06, 0.3
+NO_FACE_SHARE, OCCLUDED_SHARE, CUT_OFF_SHARE, TRACKED_SHARE = 0.09, 0.25, 0.06, 0.3
 FACE_SIZE = 140 / canvas.MM_PER_PIXEL
 
 
@@ -37,18 +40,20 @@ class Sampler:
     def __init__(self, painter: canvas.Painter) -> None:
         self.painter, self.random = painter, painter.random
         self._pool: list[canvas.Canvas] = []
+        # Images with no face that a whole cascade took for one, with its fit: what a mesh stuck to a wall looks like.
+        self.decoys: deque[tuple[UInt8Array, Float32Array]] = deque(maxlen=500)
 
-    def canvases(self, count: int, repaint_share: float = REPAINT_SHARE) -> list[canvas.Canvas]:
-        while len(self._pool) < 10 * count:
+    def canvases(self, count: int, repaint_share: float) -> list[canvas.Canvas]:
+        while len(self._pool) < min(10 * count, 1000):
             self._pool.append(self.painter.any_canvas())
         for _ in range(round(count * repaint_share * (1 if len(self._pool) >= POOL_SIZE else 1.5))):
             self._pool.append(self.painter.any_canvas())
         del self._pool[:-POOL_SIZE]
         return [self._pool[index] for index in self.random.integers(len(self._pool), size=count)]
 
-    def draw(self, count: int) -> Samples:
+    def draw(self, count: int, repaint_share: float = REPAINT_SHARE) -> Samples:
         random, model = self.random, self.painter.model
-        drawn = self.canvases(count)
+        drawn = self.canvases(count, repaint_share)
         has_face, flipped = random.random(count) > NO_FACE_SHARE, random.random(count) < 0.5
         truth = np.stack([item.parameters for item in drawn])
         truth[flipped] = model.mirrored(truth[flipped], canvas.SIZE)
@@ -60,38 +65,72 @@ class Sampler:
             if random.random() < CUT_OFF_SHARE:
                 image = self._cut_off(image)
             images.append(augment.degrade(image, random)[:, :: -1 if flip else 1])
-        return Samples(images, truth, self.starts(truth), has_face)
+        start = self.starts(truth)
+        for index in np.flatnonzero(~has_face)[::3][: len(self.decoys)]:
+            images[index], start[index] = self.decoys.popleft()
+        return Samples(images, truth, start, has_face)
 
-    def starts(self, truth: Float32Array) -> Float32Array:
-        """Mostly the frontal face in someone's box, at any roll; otherwise the last frame's fit."""
-        random, model, count = self.random, self.painter.model, len(truth)
-        roll = random.normal(0, 0.3, count)
-        roll = np.where(random.random(count) < 0.12, random.normal(0, 1.1, count), roll)
+    def rough_squares(self, truth: Float32Array) -> FloatArray:
+        """(N, 4) rows of x, y, size and roll: the boxes that someone might give for these faces, were the photo turned."""
+        random, count = self.random, len(truth)
+        roll = np.where(random.random(count) < 0.12, random.normal(0, 1.1, count), random.normal(0, 0.3, count))
         spin = geometry.rotation(geometry.turn(roll[:, None] * [0, 0, 1]))[:, :2, :2]
-        squares = geometry.box_square(geometry.bounding_box(model.landmarks.in_image(truth)[..., :2] @ spin))
+        squares = geometry.box_square(
+            geometry.bounding_box(self.painter.model.landmarks.in_image(truth)[..., :2] @ spin)
+        )
         careless = np.where(random.random((count, 1)) < 0.25, 2.2, 1)
         centre = squares[:, :2] + squares[:, 2:3] * careless * random.normal([0, -0.015], 0.06, (count, 2))
         size = squares[:, 2:3] * np.exp(careless * random.normal(0.03, 0.09, (count, 1)))
-        start = model.frontal_start(np.column_stack([np.einsum("nij,nj->ni", spin, centre), size, roll]))
+        return np.column_stack([np.einsum("nij,nj->ni", spin, centre), size, roll])
 
+    def starts(self, truth: Float32Array) -> Float32Array:
+        """Mostly the frontal face in someone's box; otherwise the last frame's fit."""
+        random, count = self.random, len(truth)
+        start = self.painter.model.frontal_start(self.rough_squares(truth))
         tracked = disturbed(truth, random.exponential(0.9, count).clip(0, 3), random)
         tracked[:, SHAPE] = 0.7 * np.roll(truth[:, SHAPE], 1, axis=0)  # Its own shape would give the answer away.
         return np.where(random.random((count, 1)) < TRACKED_SHARE, tracked, start)
 
     def no_face(self, item: canvas.Canvas) -> UInt8Array:
-        """A scene, a blank, a false alarm, or the back of a head: a real profile's rear half and its mirror image."""
+        """A scene, a blank, a false alarm, a part of a person, or the back of a head: a real profile's rear half, mirrored."""
         random = self.random
         yaw = geometry.euler_degrees(geometry.rotation(item.parameters))[0]
-        if item.real and yaw > 50:
+        if item.real and yaw > 50 and random.random() < 0.7:
             ear = round(canvas.SIZE / 2 - random.uniform(25, 70) / canvas.MM_PER_PIXEL)
             rear = item.image[:, :ear]
-            return np.asarray(cv2.copyMakeBorder(np.hstack([rear, rear[:, ::-1]]), 0, 0, *[canvas.SIZE // 2 - ear] * 2, cv2.BORDER_REPLICATE), np.uint8)
+            return np.asarray(
+                cv2.copyMakeBorder(
+                    np.hstack([rear, rear[:, ::-1]]), 0, 0, *[canvas.SIZE // 2 - ear] * 2, cv2.BORDER_REPLICATE
+                ),
+                np.uint8,
+            )
+        if random.random() < 0.2:
+            return self._body_part()
         alarms = self.painter.corpus.false_alarms
         if len(alarms) and random.random() < 0.5:
             return np.asarray(alarms[random.integers(len(alarms))])
         if random.random() < 0.05:
             return np.full_like(item.image, random.integers(256))
         return self.painter.corpus.backdrop(canvas.SIZE, random)
+
+    def _body_part(self) -> UInt8Array:
+        """An ear, a neck, hair or clothes, from too close for the face to fit."""
+        random, corpus = self.random, self.painter.corpus
+        photo = random.choice(
+            corpus.with_shoulders
+            if len(corpus.with_shoulders) and random.random() < 0.7
+            else np.flatnonzero(corpus.labelled)
+        )
+        label, angle = corpus.labels[photo], random.uniform(-np.pi, np.pi)
+        pixels = geometry.pixels_per_mm(label)
+        grey = np.asarray(cv2.cvtColor(corpus.photos[photo], cv2.COLOR_BGR2GRAY), np.uint8)
+        centre = np.clip(
+            label[4:6] + pixels * random.uniform(40, 170) * np.array([np.cos(angle), np.sin(angle)]),
+            0,
+            grey.shape[::-1],
+        )
+        zoom = np.clip(np.linalg.norm(centre - label[4:6]) / pixels / 200, 0.3, 0.8) * random.uniform(0.6, 1)
+        return square_of(grey, centre, pixels * canvas.MM_PER_PIXEL * zoom, random.normal(0, 0.5), canvas.SIZE)
 
     def _cut_off(self, image: UInt8Array) -> UInt8Array:
         """As if the frame ended partway across the face."""
@@ -100,3 +139,7 @@ class Sampler:
         edge = round(canvas.SIZE / 2 - self.random.uniform(0, 0.6) * FACE_SIZE)
         view[:edge] = view[edge]
         return image
+
+
+def new_samplers(corpus: Corpus, model: FaceModel, count: int) -> list[Sampler]:
+    return [Sampler(canvas.Painter(corpus, model, random)) for random in np.random.default_rng().spawn(count)]

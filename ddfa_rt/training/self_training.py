@@ -21,7 +21,14 @@ SPREAD_LIMIT_MM, CONFIDENCE_LIMIT = 3.2, 0.8
 GUESSES = ((0.5, 0.55, 0.75), (0.5, 0.5, 0.42), (0.38, 0.5, 0.42), (0.62, 0.5, 0.42))
 
 
-def label(corpus: Corpus, model: FaceModel, passes: Passes, stages: Sequence[nn.Module], photos: np.ndarray, random: np.random.Generator) -> Float32Array:
+def label(
+    corpus: Corpus,
+    model: FaceModel,
+    passes: Passes,
+    stages: Sequence[nn.Module],
+    photos: np.ndarray,
+    random: np.random.Generator,
+) -> Float32Array:
     """(N, 257): the mean fit over flips and crops of each photo, NaN where they disagree."""
     images = [corpus.photos[photo] for photo in photos]
     sizes = np.array([image.shape[1::-1] for image in images], np.float32)
@@ -48,7 +55,9 @@ def label(corpus: Corpus, model: FaceModel, passes: Passes, stages: Sequence[nn.
         views.append(fits)
     mean = np.mean(views, 0)
     points = model.landmarks.in_image(np.array(views))[..., :2]
-    spread = np.linalg.norm(points - points.mean(0), axis=-1).mean((0, 2)) / np.maximum(geometry.pixels_per_mm(mean), 1e-9)
+    spread = np.linalg.norm(points - points.mean(0), axis=-1).mean((0, 2)) / np.maximum(
+        geometry.pixels_per_mm(mean), 1e-9
+    )
     keep = (spread < SPREAD_LIMIT_MM) & (mean[:, -1] > CONFIDENCE_LIMIT)
     log.info("self-labelled %d of %d photos; median spread %.2f mm", keep.sum(), len(keep), np.median(spread))
     return np.where(keep[:, None], mean[:, :PARAMETER_COUNT], np.nan).astype(np.float32)

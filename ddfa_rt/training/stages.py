@@ -13,66 +13,97 @@ from ddfa_rt.architecture import PARAMETER_COUNT, POSE, Architecture
 from ddfa_rt.face_model import FaceModel
 from ddfa_rt.network import Stage
 from ddfa_rt.training import self_training
-from ddfa_rt.training.canvas import Painter
 from ddfa_rt.training.corpus import Corpus
 from ddfa_rt.training.cost import Cost
-from ddfa_rt.training.learner import Learner
+from ddfa_rt.training.learner import Learner, channels_last
 from ddfa_rt.training.passes import Passes
 from ddfa_rt.training.recipe import Recipe
-from ddfa_rt.training.samples import Sampler, disturbed
+from ddfa_rt.training.regeneration import Regenerator
+from ddfa_rt.training.samples import Sampler, disturbed, new_samplers
 from ddfa_rt.training.workspace import Workspace
 
 log = logging.getLogger(__name__)
 LEAST_FORGETTING = 0.4
+REGENERATE_AT = [tenth / 10 for tenth in range(1, 10)]
+DECOY_CONFIDENCE = 0.3
 JOLTED_SHARE = 0.15  # A stage errs more on new faces than on these, so the next is shown some larger errors.
 
 
 def new_stages(architecture: Architecture, *, shared: bool) -> nn.ModuleList:
     """Shared stages keep their own normalisation and forgetting, since their inputs differ."""
-    stages = [Stage(architecture).to(memory_format=torch.channels_last) for _ in range(architecture.stages)]  # type: ignore[call-overload]
+    stages = [channels_last(Stage(architecture)) for _ in range(architecture.stages)]
     first = stages[0]
     nn.init.zeros_(first.head.weight)
     for stage in stages[1:] if shared else ():
-        stage.stack.layers, stage.patches.layers, stage.layers, stage.head = first.stack.layers, first.patches.layers, first.layers, first.head
+        stage.stack.layers, stage.patches.layers, stage.layers, stage.head = (
+            first.stack.layers,
+            first.patches.layers,
+            first.layers,
+            first.head,
+        )
     return nn.ModuleList(stages)
 
 
-def train_stages(workspace: Workspace, recipe: Recipe, model: FaceModel, deadline: float, until: float = 1) -> bool:
+def train_stages(
+    workspace: Workspace, recipe: Recipe, model: FaceModel, corpus: Corpus, deadline: float, until: float = 1
+) -> bool:
     """Continue `work/cascade.pt` up to a share of its steps. False if the deadline came first."""
-    corpus, schedule = Corpus(workspace), recipe.cascade
-    samplers = [Sampler(Painter(corpus, model, random)) for random in np.random.default_rng().spawn(recipe.workers)]
-    workers = [Passes(model, recipe.architecture, schedule.batch_size, recipe.device) for _ in samplers]
-    cost = Cost(model, recipe.architecture.crop_mm).to(recipe.device)
-    for share in sorted(share for share in {*recipe.self_label_at, recipe.part_stages_at, until} if share <= until):
+    schedule = recipe.cascade
+    samplers = new_samplers(corpus, model, recipe.workers)
+    workers = [Passes(model, recipe.architecture, schedule.batch_size, recipe.device, recipe.blanked) for _ in samplers]
+    cost = Cost(model, recipe.architecture.crop_mm, recipe.cost).to(recipe.device)
+    pauses = {*recipe.self_label_at, recipe.part_stages_at, until, *(REGENERATE_AT if recipe.regenerated_share else ())}
+    for share in sorted(share for share in pauses if 0 < share <= until):
         stages = new_stages(recipe.architecture, shared=share <= recipe.part_stages_at).to(recipe.device)
         learner = Learner(workspace, "cascade", stages, schedule)
         if learner.step >= round(share * schedule.steps):
             continue
-        losses = [partial(_loss, stages, cost, sampler, passes) for sampler, passes in zip(samplers, workers, strict=True)]
+        stages.train(not recipe.fine_tunes)  # A few photos must not reset the normalisation.
+        average = list(learner.average.children())
+        regenerator = None
+        if recipe.regenerated_share and learner.step and (corpus.held_back & corpus.taught).any():
+            regenerator = Regenerator(new_samplers(corpus.of_held_back(), model, 1)[0], workers[0], average)
+        losses = [
+            partial(_loss, stages, cost, *worker, regenerator, recipe.regenerated_share)
+            for worker in zip(samplers, workers, strict=True)
+        ]
         if not learner.train(losses, round(share * schedule.steps), deadline):
             return False
-        average = list(learner.average.children())
         _report(corpus, samplers[0], workers[0], average)
         if share in recipe.self_label_at:
             _self_label(workspace, corpus, model, workers, average)
     return True
 
 
-def _loss(stages: nn.ModuleList, cost: Cost, sampler: Sampler, passes: Passes) -> tuple[Tensor, dict[str, float]]:
+def _loss(
+    stages: nn.ModuleList,
+    cost: Cost,
+    sampler: Sampler,
+    passes: Passes,
+    regenerator: Regenerator | None,
+    regenerated_share: float,
+) -> tuple[Tensor, dict[str, float]]:
     fits, random = passes.batch.fits, sampler.random
     samples = sampler.draw(len(fits))
     passes.load(samples.images, samples.start)
     truth, has_face = passes.tensor(samples.truth), passes.tensor(samples.has_face)
     losses, figures = [], {}
-    for number, stage in enumerate(stages, 1):
+    for number, stage in enumerate(stages):
         forget = stage.get_parameter("forget").data
         forget[POSE] = 0
         forget[POSE.stop :].clamp_(LEAST_FORGETTING, 1)
         inputs, change = passes.run(stage)
         loss, error = cost(inputs["state"], change, passes.tensor(passes.batch.transforms), truth, has_face)
         losses.append(loss.mean())
-        figures[f"stage {number} median mm"] = float(error[has_face].median())
-        fits[:] = disturbed(fits, (random.random(len(fits)) < JOLTED_SHARE) * random.exponential(0.6, len(fits)), random)
+        figures[f"stage {number + 1} median mm"] = float(error[has_face].median())
+        fits[:] = disturbed(
+            fits, (random.random(len(fits)) < JOLTED_SHARE) * random.exponential(0.6, len(fits)), random
+        )
+        if regenerator:
+            chosen = samples.has_face & (random.random(len(fits)) < regenerated_share)
+            fits[chosen, :PARAMETER_COUNT] = regenerator.regenerate(samples.truth[chosen], number, random)
+    fooled = np.flatnonzero(~samples.has_face & (fits[:, PARAMETER_COUNT] > DECOY_CONFIDENCE))
+    sampler.decoys += [(samples.images[index], fits[index, :PARAMETER_COUNT].copy()) for index in fooled]
     total = torch.stack(losses).mean()
     return total, {**figures, "loss": float(total.detach())}
 
@@ -83,10 +114,14 @@ def _report(corpus: Corpus, sampler: Sampler, passes: Passes, stages: list[nn.Mo
         truth, landmarks = corpus.labels[photos], sampler.painter.model.landmarks
         fits = passes.align(stages, [corpus.photos[photo] for photo in photos], sampler.starts(truth))
         miss = np.linalg.norm((landmarks.in_image(fits) - landmarks.in_image(truth))[..., :2], axis=-1).mean(1)
-        log.info("held-back photos: median %.2f mm from the teacher's fit", np.median(miss / geometry.pixels_per_mm(truth)))
+        log.info(
+            "held-back photos: median %.2f mm from the teacher's fit", np.median(miss / geometry.pixels_per_mm(truth))
+        )
 
 
-def _self_label(workspace: Workspace, corpus: Corpus, model: FaceModel, workers: list[Passes], stages: list[nn.Module]) -> None:
+def _self_label(
+    workspace: Workspace, corpus: Corpus, model: FaceModel, workers: list[Passes], stages: list[nn.Module]
+) -> None:
     labels = np.full((len(corpus.photos), PARAMETER_COUNT), np.nan, np.float32)
 
     def label(passes: Passes, photos: np.ndarray) -> None:

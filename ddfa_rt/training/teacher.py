@@ -70,9 +70,20 @@ def find_faces_in_scenes(workspace: Workspace) -> None:
 
     def has_face(image: UInt8Array) -> bool:
         height, width = image.shape[:2]
-        quarters = [image[y : y + height // 2, x : x + width // 2] for y in (0, height // 4, height // 2) for x in (0, width // 4, width // 2)]
-        scores = [max((d.score[0] for d in detector.process(view[..., ::-1].copy()).detections or []), default=0) for view in [image, *quarters]]
+        quarters = [
+            image[y : y + height // 2, x : x + width // 2]
+            for y in (0, height // 4, height // 2)
+            for x in (0, width // 4, width // 2)
+        ]
+        scores = [
+            max((d.score[0] for d in detector.process(view[..., ::-1].copy()).detections or []), default=0)
+            for view in [image, *quarters]
+        ]
         return bool(scores[0] > 0 or max(scores) > 0.6)
 
     names = workspace.scenes()
-    workspace.save("scenes.npz", names=names, has_face=[has_face(workspace.read(name)) for name in tqdm(names, "scenes", disable=None)])
+    workspace.save(
+        "scenes.npz",
+        names=names,
+        has_face=np.array([has_face(workspace.read(name)) for name in tqdm(names, "scenes", disable=None)], bool),
+    )

@@ -7,9 +7,12 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from PIL import Image
 
 from ddfa_rt.arrays import UInt8Array
 from ddfa_rt.io.photos import is_photo, read_image
+
+LONGEST_SIDE = 720
 
 
 @dataclass(frozen=True)
@@ -21,15 +24,19 @@ class Workspace:
 
     def photos(self) -> list[str]:
         """The face photos, relative to `data`."""
-        return self._names(scenes=False)
+        if not (names := self._names(scenes=False)):
+            raise FileNotFoundError(f"{self.data} holds no photos.")
+        return names
 
     def scenes(self) -> list[str]:
         """The background photos, relative to `data`."""
         return self._names(scenes=True)
 
     def read(self, name: str) -> UInt8Array:
-        """One photo as (H, W, 3) BGR."""
-        return read_image(self.data / name)
+        """One photo as (H, W, 3) BGR, a large one shrunk so that all fit in memory."""
+        image = read_image(self.data / name)
+        shrink = -(-max(image.shape) // LONGEST_SIDE)
+        return image if shrink == 1 else np.asarray(Image.fromarray(image).reduce(shrink))
 
     def require(self, name: str, step: str) -> Path:
         """The path of an earlier step's result."""
@@ -56,7 +63,4 @@ class Workspace:
 
     def _names(self, *, scenes: bool) -> list[str]:
         paths = (path.relative_to(self.data) for path in self.data.rglob("*") if is_photo(path))
-        names = sorted(path.as_posix() for path in paths if (path.parts[0] == "scenes") == scenes)
-        if not names:
-            raise FileNotFoundError(f"{self.data / 'scenes' if scenes else self.data} holds no photos.")
-        return names
+        return sorted(path.as_posix() for path in paths if (path.parts[0] == "scenes") == scenes)

@@ -30,7 +30,9 @@ class CpuBackend(CpuKernels):
 
     def __init__(self, model: ModelFolder, threads: int, *, exact: bool = False) -> None:
         """`exact` runs the networks in float32, as the reference for every faster form. It needs the onnx package."""
-        self.description = f"numba kernels, {'float32' if exact else 'int8'} networks in onnxruntime {onnxruntime.__version__}"
+        self.description = (
+            f"numba kernels, {'float32' if exact else 'int8'} networks in onnxruntime {onnxruntime.__version__}"
+        )
         names = [f"stage{stage + 1}" for stage in range(model.architecture.stages)]
         if exact:
             from ddfa_rt.onnx_graph import stage_graph

@@ -47,7 +47,12 @@ def crop(
 ) -> None:
     """Four taps a pixel, spread wider as the face gets larger. Contrast is set by the middle of the crop."""
     for face in range(len(frames)):
-        address, row_stride, column_stride, channel_stride = frames[face, 0], frames[face, 1], frames[face, 2], frames[face, 3]
+        address, row_stride, column_stride, channel_stride = (
+            frames[face, 0],
+            frames[face, 1],
+            frames[face, 2],
+            frames[face, 3],
+        )
         if address == 0:
             continue
         left, top, right, bottom = frames[face, 4], frames[face, 5], frames[face, 6], frames[face, 7]
@@ -66,8 +71,14 @@ def crop(
                 x0, y0 = min(max(int(x - back), left), right - reach_x), min(max(int(y - back), top), bottom - reach_y)
                 at = address + y0 * row_stride + x0 * column_stride
                 wx, wy = (x - np.float32(x0)) * per_reach, (y - np.float32(y0)) * per_reach
-                t00, t01 = np.float32(brightness(at, channel_stride)), np.float32(brightness(at + across, channel_stride))
-                t10, t11 = np.float32(brightness(at + down, channel_stride)), np.float32(brightness(at + down + across, channel_stride))
+                t00, t01 = (
+                    np.float32(brightness(at, channel_stride)),
+                    np.float32(brightness(at + across, channel_stride)),
+                )
+                t10, t11 = (
+                    np.float32(brightness(at + down, channel_stride)),
+                    np.float32(brightness(at + down + across, channel_stride)),
+                )
                 upper, lower = t00 + wx * (t01 - t00), t10 + wx * (t11 - t10)
                 grey[row, column] = (upper + wy * (lower - upper)) * np.float32(0.25)
 
@@ -80,11 +91,15 @@ def crop(
                 squares += line[column] * line[column]
         count = (size - 2 * margin) ** 2
         mean = np.float32(total / count)
-        gain = np.float32(1 / (INPUT_SCALE * math.sqrt(max(squares / count - (total / count) ** 2, 0) + VARIANCE_FLOOR)))
+        gain = np.float32(
+            1 / (INPUT_SCALE * math.sqrt(max(squares / count - (total / count) ** 2, 0) + VARIANCE_FLOOR))
+        )
         for row in range(size):
             for column in range(size):
                 grey[row, column] = clamp((grey[row, column] - mean) * gain, np.float32(-127), np.float32(127))
         for row in range(size // 2):
             for column in range(size // 2):
                 for k in range(4):
-                    stack[row, column, k] = np.int32(grey[2 * row + k // 2, 2 * column + k % 2] + np.float32(INPUT_ZERO + 0.5))
+                    stack[row, column, k] = np.int32(
+                        grey[2 * row + k // 2, 2 * column + k % 2] + np.float32(INPUT_ZERO + 0.5)
+                    )

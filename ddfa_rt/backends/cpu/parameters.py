@@ -94,5 +94,6 @@ def update(
             p[i] = min(max(state[i] + change[i], -IDENTITY_LIMIT), IDENTITY_LIMIT)
         for i in range(FIRST_EXPRESSION, PARAMETER_COUNT):
             p[i] = min(max(state[i] + change[i], np.float32(0)), np.float32(1))
-        finite = math.isfinite(p[0] + p[1] + p[2] + p[3] + p[4] + p[5] + change[PARAMETER_COUNT])
+        # Not math.isfinite, which fast arithmetic folds away.
+        finite = abs(p[0] + p[1] + p[2] + p[3] + p[4] + p[5] + change[PARAMETER_COUNT]) <= 3.4e38
         p[PARAMETER_COUNT] = 1 / (1 + math.exp(-change[PARAMETER_COUNT])) if finite else 0

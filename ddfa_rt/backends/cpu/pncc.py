@@ -31,7 +31,9 @@ def rasterise(
         bx, by, cx, cy = vertices[0, b], vertices[1, b], vertices[0, c], vertices[1, c]
         area = (by - ay) * (cx - ax) - (bx - ax) * (cy - ay)
         # Written so that NaN fails too.
-        if not (area > np.float32(1e-6) and abs(ax) + abs(ay) + abs(bx) + abs(by) + abs(cx) + abs(cy) < COORDINATE_LIMIT):
+        if not (
+            area > np.float32(1e-6) and abs(ax) + abs(ay) + abs(bx) + abs(by) + abs(cx) + abs(cy) < COORDINATE_LIMIT
+        ):
             continue
         x0, x1 = max(int(np.ceil(min(ax, bx, cx))), 0), min(int(np.floor(max(ax, bx, cx))), width - 1)
         y0, y1 = max(int(np.ceil(min(ay, by, cy))), 0), min(int(np.floor(max(ay, by, cy))), height - 1)

@@ -47,7 +47,9 @@ def proven(gpu: Gpu, stages: Stages, model: ModelFolder) -> CudaBackend:
     if not stages.trusted:
         wanted = Cascade(CpuBackend(model, 1, exact=True), model, model.architecture.stages).run([image], start)
         points, wanted_points = model.face_model.landmarks.in_image(np.concatenate([fit, wanted]))
-        error = np.linalg.norm(points - wanted_points, axis=1).mean() / geometry.box_size(geometry.bounding_box(wanted_points))
+        error = np.linalg.norm(points - wanted_points, axis=1).mean() / geometry.box_size(
+            geometry.bounding_box(wanted_points)
+        )
         if not (error < TOLERANCE and abs(fit[0, -1] - wanted[0, -1]) < 0.1):
             raise CudaUnavailableError(f"its landmarks are {error:.1%} of the face's size from the CPU's.")
         stages.trust()

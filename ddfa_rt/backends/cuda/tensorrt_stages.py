@@ -39,7 +39,11 @@ class TensorRtStages:
         if self._tensorrt.__name__ == "tensorrt_rtx":
             # Else it starts on stand-in kernels while it compiles, and the graph would keep those.
             settings.append(engine.create_runtime_config())
-            settings[0].dynamic_shapes_kernel_specialization_strategy = self._tensorrt.DynamicShapesKernelSpecializationStrategy.EAGER
+            settings[
+                0
+            ].dynamic_shapes_kernel_specialization_strategy = (
+                self._tensorrt.DynamicShapesKernelSpecializationStrategy.EAGER
+            )
         context = _succeeded(engine.create_execution_context(*settings), "create a context")
         for name, array in inputs.items():
             _succeeded(context.set_input_shape(name, array.shape), f"take the shape of {name}")

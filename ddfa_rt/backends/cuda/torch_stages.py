@@ -31,7 +31,9 @@ class TorchStages:
         self._gpu = gpu
         device = self._open_stream()
         with self._on_stream():
-            self._stages = [load_stage(model, stage, device, torch.float16) for stage in range(model.architecture.stages)]
+            self._stages = [
+                load_stage(model, stage, device, torch.float16) for stage in range(model.architecture.stages)
+            ]
 
     def trust(self) -> None:
         self.trusted = True

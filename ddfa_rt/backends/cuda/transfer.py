@@ -37,7 +37,10 @@ class Transfer:
     def upload(self, images: Sequence[UInt8Array], parameters: Float32Array) -> None:
         gpu = self._gpu
         windows = [window(image, row, self._batch.crop_mm) for image, row in zip(images, parameters, strict=True)]
-        parts = [image[top : bottom + 1, left : right + 1] for image, (left, top, right, bottom) in zip(images, windows, strict=True)]
+        parts = [
+            image[top : bottom + 1, left : right + 1]
+            for image, (left, top, right, bottom) in zip(images, windows, strict=True)
+        ]
         total = sum(part.size for part in parts)
         if total > len(self._staging):
             self._staging = gpu.pinned((total * 3 // 2,), np.uint8)

@@ -1,0 +1,55 @@
+"""Pin 3D glasses to each face, through its metric pose and the camera's projection.
+
+python demos/glasses.py [SOURCE]
+"""
+
+import sys
+
+import cv2
+import numpy as np
+
+import ddfa_rt
+from ddfa_rt.cli import brief_errors, resolve_source
+from ddfa_rt.outputs import Window
+
+
+def glasses(face: ddfa_rt.Face) -> list[np.ndarray]:
+    """Curves in the head's own frame, in millimetres: x to the person's left, y down, z backwards."""
+    points = face.landmarks_mm
+    bridge = points[27] * [0, 1, 1] + [0, 0, -6]
+    angles = np.linspace(0, 2 * np.pi, 33)
+    curves = [bridge + np.array([[-8, 0, 0], [0, -2, 0], [8, 0, 0]])]
+    for side, jaw_top in ((1, 16), (-1, 0)):
+        rim = bridge + np.column_stack(
+            [side * (33 + 25 * np.cos(angles)), 4 + 18 * np.sin(angles), 5 + 5 * np.cos(angles)]
+        )
+        curves.append(rim)
+        if side * face.pose.yaw_deg < 12:  # Else the head hides this arm.
+            ear = points[jaw_top] + [side * 4, -6, 15]
+            curves.append(np.array([rim[0], [0.95 * ear[0], rim[0, 1] - 4, rim[0, 2] + 8], ear]))
+    return curves
+
+
+def dress(image: np.ndarray, face: ddfa_rt.Face) -> None:
+    head_to_pixels = face.camera.projection_matrix() @ face.pose.matrix
+    thickness = max(round((face.box[3] - face.box[1]) / 45), 1)
+    for curve in glasses(face):
+        projected = np.column_stack([curve, np.ones(len(curve))]) @ head_to_pixels.T
+        sixteenths = np.round(16 * projected[:, :2] / projected[:, 2:]).astype(np.int32)
+        cv2.polylines(image, [sixteenths], False, (40, 30, 200), thickness, cv2.LINE_AA, shift=4)
+
+
+def main(source: str = "0") -> None:
+    with ddfa_rt.read_video(resolve_source(source)) as video, Window("glasses") as window:
+        tracker = ddfa_rt.Tracker()
+        for frame in video:
+            for face in tracker.update(frame):
+                dress(frame.image, face)
+            window.show(frame.image, frame.time_s)
+            if window.dismissed:
+                break
+
+
+if __name__ == "__main__":
+    with brief_errors("glasses.py"):
+        main(*sys.argv[1:2])

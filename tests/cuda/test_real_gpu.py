@@ -1,0 +1,41 @@
+"""These need a GPU. They skip without one, and fail instead under DDFA_REQUIRE_CUDA=1."""
+
+from concurrent.futures import ThreadPoolExecutor
+from importlib.util import find_spec
+
+import numpy as np
+import pytest
+from helpers import gap
+
+import ddfa_rt
+from ddfa_rt.backends.cpu.backend import CpuBackend
+from ddfa_rt.backends.cuda import startup
+from ddfa_rt.cascade import Cascade
+
+pytestmark = pytest.mark.usefixtures("real_gpu")
+
+
+@pytest.mark.parametrize("runner", startup.RUNNERS)
+def test_each_runner_matches_float32_at_every_batch_size(model, portrait, monkeypatch, runner):
+    if not find_spec(runner):
+        pytest.skip(f"{runner} is not installed")
+    monkeypatch.setattr(startup, "RUNNERS", (runner,))
+    cuda, cpu = Cascade(startup.open_cuda(model, 0), model, 3), Cascade(CpuBackend(model, 1, exact=True), model, 3)
+    for count in (1, 3, 17, 300, 1):
+        starts = model.face_model.frontal_start(
+            np.random.default_rng(count).normal([160, 160, 130, 0], [6, 6, 8, 0.2], (count, 4))
+        )
+        points, wanted = (
+            model.face_model.landmarks.in_image(cascade.run([portrait] * count, starts)) for cascade in (cuda, cpu)
+        )
+        assert np.mean(list(map(gap, points, wanted))) < 0.002
+
+
+def test_trackers_in_two_threads_follow_a_moving_face(portrait, face):
+    def follow(speed):
+        tracker = ddfa_rt.Tracker(device="cuda", smoothing=0)
+        return [tracker.update(np.roll(portrait, speed * index, axis=1))[0] for index in range(20)][-1]
+
+    with ThreadPoolExecutor(2) as threads:
+        for speed, last in zip((2, -2), threads.map(follow, (2, -2)), strict=True):
+            assert gap(last.landmarks - [19 * speed, 0, 0], face) < 0.015

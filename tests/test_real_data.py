@@ -1,0 +1,57 @@
+"""The shipped weights on real photos and video. These skip unless DDFA_DATA is set."""
+
+import numpy as np
+import scoring
+from accuracy import TEMPLATE, labelled
+from tracking import portraits
+
+import ddfa_rt
+from ddfa_rt import geometry
+
+
+def counts(data, clip, order=1):
+    tracker, frames = ddfa_rt.Tracker(device="cpu"), list(ddfa_rt.read_video(data / "eval/video" / clip))
+    return np.array([len(tracker.update(frame, time_s=order * frame.time_s)) for frame in frames[::order]])[::order]
+
+
+def test_accuracy_on_aflw2000(data, aligner):
+    images, labels = labelled(data / "eval/aflw2000")
+    truth = labels["landmarks"]
+    points = np.array(
+        [face.landmarks for (face,) in aligner.align_batch(images, geometry.bounding_box(truth)[:, None])]
+    )
+    errors = scoring.errors(scoring.adapted(points, truth, TEMPLATE), truth)
+    assert np.mean(scoring.by_yaw(errors, labels["pitch_yaw_roll_deg"][:, 1])) < 3.6
+
+
+def test_a_webcam_clip_has_its_face(data):
+    assert np.mean(counts(data, "webcam.mp4") == 1) >= 0.99
+
+
+def test_a_head_is_held_to_profile_and_dropped_from_behind(data):
+    for order, held_to in ((1, 250), (-1, 240)):
+        found = counts(data, "turn_away.mp4", order)
+        assert (found[: held_to + 1] == 1).all()
+        assert not found[340:].any()
+
+
+def test_nothing_is_found_after_the_cut(data):
+    assert counts(data, "face_then_none.mov").tolist() == [1] * 72 + [0] * 97
+
+
+def test_two_people_and_a_signer(data):
+    assert (counts(data, "two_people.mp4") == 2).all()
+    assert (counts(data, "signing.mkv") == 1).all()
+
+
+def test_an_id_is_not_handed_to_another_person_at_a_cut(data):
+    tracker = ddfa_rt.Tracker(device="cpu")
+    seen = [[tracker.update(photo) for _ in range(5)][-1][0].id for photo in portraits(data / "eval", 25, 400)]
+    assert len(set(seen)) == 25
+
+
+def test_shut_eyes_shut_the_mesh(data, aligner):
+    crops = [ddfa_rt.read_image(path) for path in sorted((data / "eval/closed_eyes").iterdir())]
+    faces = [face for (face,) in aligner.align_batch(crops, [[(0, 0, *crop.shape[1::-1])] for crop in crops])]
+    assert np.mean([face.blendshapes["eyeBlinkLeft"] > 0.5 for face in faces]) > 0.9
+    assert np.median([face.landmarks_mm[47, 1] - face.landmarks_mm[43, 1] for face in faces]) < 2
