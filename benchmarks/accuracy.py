@@ -67,7 +67,8 @@ def aflw2000(folder: Path, options: Options, finders: dict[str, Finder]) -> None
         errors = scoring.errors(scoring.adapted(points, truth, TEMPLATE), truth)
         shares = " / ".join(f"{share:.1%}" for share in scoring.by_yaw(errors < 10, yaw))
         print(
-            f"  {name}, detected: found {shares}; adapted NME of those {bins(np.where(errors < 10, errors, np.nan), yaw)}"
+            f"  {name}, detected: found {shares}; "
+            f"adapted NME of those {bins(np.where(errors < 10, errors, np.nan), yaw)}"
         )
 
 
@@ -84,7 +85,8 @@ def helen(folder: Path, options: Options, finders: dict[str, Finder]) -> None:
     for name, points in results.items():
         errors = scoring.pupil_errors(scoring.adapted(points, truth, TEMPLATE[:, :2]), truth)
         print(
-            f"  {name}: adapted, inner 51 {np.nanmean(errors[:, 17:]):.2f}, all 68 {np.nanmean(errors):.2f} ({np.isfinite(errors[:, 0]).sum()} faces)"
+            f"  {name}: adapted, inner 51 {np.nanmean(errors[:, 17:]):.2f}, "
+            f"all 68 {np.nanmean(errors):.2f} ({np.isfinite(errors[:, 0]).sum()} faces)"
         )
 
 
@@ -99,7 +101,8 @@ def closed_eyes(folder: Path, options: Options, finders: dict[str, Finder]) -> N
     opened = blinks(images, geometry.bounding_box(labels["landmarks"]))
     right = np.concatenate([shut > 0.5, opened <= 0.5])
     print(
-        f"  eyeBlink > 0.5: {np.mean(shut > 0.5):.1%} of shut eyes, {np.mean(opened > 0.5):.1%} of Helen's; {right.mean():.1%} right"
+        f"  eyeBlink > 0.5: {np.mean(shut > 0.5):.1%} of shut eyes, "
+        f"{np.mean(opened > 0.5):.1%} of Helen's; {right.mean():.1%} right"
     )
     print(f"  median eyeBlink: {np.median(shut):.2f} shut, {np.median(opened):.2f} in Helen")
 
@@ -114,10 +117,11 @@ def wider(folder: Path, options: Options, finders: dict[str, Finder]) -> None:
                 [geometry.bounding_box(face) for face in find(ddfa_rt.read_image(folder / "wider" / file))]
             ).reshape(-1, 4)
             matches = scoring.overlap(boxes[:, None], found[None]) > 0.3
-            hits += matches.any(1)[geometry.box_size(boxes) >= 48].tolist()
+            hits += np.asarray(matches.any(1))[geometry.box_size(boxes) >= 48].tolist()
             false += (~matches.any(0)).sum()
         print(
-            f"  {name}: {np.mean(hits):.1%} of {len(hits)} faces of 48 px and more; {false / len(photos):.3f} false a photo"
+            f"  {name}: {np.mean(hits):.1%} of {len(hits)} faces of 48 px and more; "
+            f"{false / len(photos):.3f} false a photo"
         )
 
 
@@ -151,7 +155,8 @@ def starts(folder: Path, options: Options, finders: dict[str, Finder]) -> None:
         [faces[0].box if faces else (0, 0, *view.shape[1::-1])] for view, faces in zip(views, found, strict=True)
     ]
     for stages, init in itertools.product((0, None), ("box", "nose", "nose-width")):
-        aligner = ddfa_rt.Aligner(**options | {"init": init, "stages": stages})
+        chosen: Options = options | {"init": init, "stages": stages}
+        aligner = ddfa_rt.Aligner(**chosen)
 
         def landmarks(photos: list[UInt8Array], where: Any, aligner: ddfa_rt.Aligner = aligner) -> FloatArray:
             return np.array([face.landmarks for (face,) in aligner.align_batch(photos, where)])
@@ -163,18 +168,19 @@ def starts(folder: Path, options: Options, finders: dict[str, Finder]) -> None:
         truth_error = scoring.ground_truth_error(landmarks(images, boxes) * [1, 1, -1], truth)
         cross_view = scoring.cross_view_error(landmarks(views, view_boxes).reshape(-1, 5, 68, 3))
         print(
-            f"  {init}, {'no' if stages == 0 else 'all'} stages: {took:.3f} ms; NME {score(images)}; GTE {truth_error:.2f}; cross-view {cross_view:.2f}"
+            f"  {init}, {'no' if stages == 0 else 'all'} stages: {took:.3f} ms; NME {score(images)}; "
+            f"GTE {truth_error:.2f}; cross-view {cross_view:.2f}"
         )
         for part, points in (("eyes", slice(36, 48)), ("mouth", slice(48, 68))) if stages is None else ():
-            print(
-                f"    {part} covered: NME {score([covered(image, true[points]) for image, true in zip(images, truth, strict=True)])}"
-            )
+            hidden = [covered(image, true[points]) for image, true in zip(images, truth, strict=True)]
+            print(f"    {part} covered: NME {score(hidden)}")
     finder, hits = NoseStart(open_model(options["model"])), []
     for image, box, true in zip(images, boxes, truth, strict=True):
         ((x, y, side, _),), (present,) = finder.find(image, geometry.box_square(box))
         hits.append(present and np.abs(true[[30, 33], :2] - (x, y)).max() < side / 2)
     print(
-        f"  the nose's square holds its tip and base in {np.mean(np.array(hits)[np.abs(yaw) < 60]):.1%} of photos under 60 degrees"
+        f"  the nose's square holds its tip and base in "
+        f"{np.mean(np.array(hits)[np.abs(yaw) < 60]):.1%} of photos under 60 degrees"
     )
 
 

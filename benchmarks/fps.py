@@ -70,7 +70,8 @@ def compare(path: str, options: dict[str, Any], passes: int) -> None:
     print(f"{'ms a frame':40}{'mean':>8}{'median':>8}{'p99':>8}{'found':>8}")
     for name, values in times.items():
         print(
-            f"{name:40}{np.mean(values):8.3f}{np.median(values):8.3f}{np.percentile(values, 99):8.3f}{np.mean(found[name]):8.1%}"
+            f"{name:40}{np.mean(values):8.3f}{np.median(values):8.3f}"
+            f"{np.percentile(values, 99):8.3f}{np.mean(found[name]):8.1%}"
         )
     if "MediaPipe" in times:
         print(f"ddfa-rt takes {np.mean(times['ddfa-rt']) / np.mean(times['MediaPipe']):.2f} x MediaPipe's mean time")
@@ -122,7 +123,8 @@ def main() -> None:
     if sys.platform == "linux":
         with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as alone:
             print(
-                f"\npeak memory, reading and tracking in a process of its own: {alone.submit(peak_memory_mb, arguments.video, options).result():.0f} MB"
+                f"\npeak memory, reading and tracking in a process of its own: "
+                f"{alone.submit(peak_memory_mb, arguments.video, options).result():.0f} MB"
             )
 
 

@@ -13,7 +13,7 @@ def errors(predicted: FloatArray, truth: FloatArray) -> FloatArray:
     return 100 * distance / geometry.box_size(geometry.bounding_box(truth))
 
 
-def by_yaw(values: FloatArray, yaw_deg: FloatArray) -> list[float]:
+def by_yaw(values: np.ndarray, yaw_deg: FloatArray) -> list[float]:
     """The means for 0-30, 30-60 and over 60 degrees, NaN values left out."""
     bins = np.digitize(np.abs(yaw_deg), [30, 60], right=True)
     return [float(np.nanmean(values[bins == number])) for number in range(3)]
@@ -46,7 +46,7 @@ def pose_errors(rotations: FloatArray, pitch_yaw_roll_deg: FloatArray) -> FloatA
     """(N, 3) absolute errors in the set's angles, after one constant rotation; NaN where the set's exceed 99."""
     signs = np.array([-1, 1, 1])
     truth = Rotation.from_euler("XYZ", pitch_yaw_roll_deg * signs, degrees=True)
-    usable = (np.abs(pitch_yaw_roll_deg) <= 99).all(1)
+    usable = np.abs(pitch_yaw_roll_deg).max(1) <= 99
     predicted = Rotation.from_matrix(rotations)
     result = np.full_like(pitch_yaw_roll_deg, np.nan)
     for fit, score in halves(usable):
@@ -71,7 +71,7 @@ def overlap(first: FloatArray, second: FloatArray) -> FloatArray:
 
 
 def ground_truth_error(predicted: FloatArray, truth: FloatArray) -> float:
-    """The nose paper's GTE: mean 3D distance, depths centred, in per cent of the distance between the outer eye corners."""
+    """The nose paper's GTE: mean 3D distance, depths centred, in per cent of the outer eye corners' distance."""
     gaps = predicted - truth
     gaps[..., 2] -= gaps[..., 2].mean(-1, keepdims=True)
     return float(
@@ -80,7 +80,7 @@ def ground_truth_error(predicted: FloatArray, truth: FloatArray) -> float:
 
 
 def cross_view_error(views: FloatArray) -> float:
-    """The same between every two of (people, views, 68, 3) predictions, after the best similarity from one to the other."""
+    """The same between every two of (people, views, 68, 3) predictions, after the best similarity between them."""
     first, second = (
         views[:, order].reshape(-1, *views.shape[2:]) for order in np.nonzero(~np.eye(views.shape[1], dtype=bool))
     )

@@ -22,7 +22,7 @@ from ddfa_rt.cli import brief_errors
 from ddfa_rt.io.photos import photos_in
 
 Follower = Callable[[UInt8Array, float], dict[int, FloatArray]]
-"""Takes a frame and its time; gives each face's landmarks by id. MediaPipe has no ids, so its are places in its list."""
+"""Takes a frame and its time; gives each face's landmarks by id. For MediaPipe, that is the place in its list."""
 Makers = dict[str, Callable[[], Follower]]
 
 
@@ -73,7 +73,8 @@ def steadiness(folder: Path, makers: Makers) -> None:
                 steps.append(np.linalg.norm(np.diff(resting, axis=0), axis=-1).mean() * per_cent)
                 errors.append(np.linalg.norm(moving - sway[:, None] - mean, axis=-1).mean() * per_cent)
             print(
-                f"  {name} at {rate} fps: jitter {np.mean(jitters):.3f} about the mean, {np.mean(steps):.3f} frame to frame; error under sway {np.mean(errors):.3f}"
+                f"  {name} at {rate} fps: jitter {np.mean(jitters):.3f} about the mean, "
+                f"{np.mean(steps):.3f} frame to frame; error under sway {np.mean(errors):.3f}"
             )
 
 
@@ -110,7 +111,8 @@ def crowd(folder: Path, makers: Makers) -> None:
                         ids[near[-1]].append(face_id)
             found = sum(map(len, ids)) / np.isfinite(paths[..., 0]).sum()
             print(
-                f"  {name}, {title}: {found:.1%} found, {sum(np.count_nonzero(np.diff(seen)) for seen in ids)} changes of id"
+                f"  {name}, {title}: {found:.1%} found, "
+                f"{sum(np.count_nonzero(np.diff(seen)) for seen in ids)} changes of id"
             )
 
 

@@ -22,7 +22,7 @@ def frame_record(image: UInt8Array) -> tuple[int, ...]:
 def grid_triangles(side: int) -> Int32Array:
     """The anchors' grid as a mesh: coarse enough to render PNCC in microseconds."""
     corner = np.arange(side * side, dtype=np.int32).reshape(side, side)[:-1, :-1].reshape(-1, 1)
-    return (corner + np.int32([0, side, 1, 1, side, side + 1])).reshape(-1, 3)
+    return (corner + np.array([0, side, 1, 1, side, side + 1], np.int32)).reshape(-1, 3)
 
 
 class Guide:

@@ -72,7 +72,8 @@ class Engine:
         waiting: list[tuple[int, Job[Result], Any]] = [(number, job, None) for number, job in enumerate(jobs)]
         results: list[Any] = [None] * len(waiting)
         while True:
-            asking, images, starts = [], [], []
+            images: list[UInt8Array] = []
+            asking, starts = [], []
             for number, job, answer in waiting:
                 try:
                     image, start = job.send(answer)

@@ -20,5 +20,6 @@ def opencv() -> Any:
         return importlib.import_module("cv2")
     except ImportError as error:
         raise ImportError(
-            f"Cameras and windows need OpenCV, which did not load ({error}). On Debian, install libgl1 and libglib2.0-0."
+            f"Cameras and windows need OpenCV, which did not load ({error}). "
+            "On Debian, install libgl1 and libglib2.0-0."
         ) from None

@@ -121,7 +121,7 @@ class FaceModel:
         return np.array([np.abs(points - point * [-1, 1, 1]).sum(1).argmin() for point in points], np.int32)
 
     def directions(self, points_mm: FloatArray) -> FloatArray:
-        """(P, 3) level unit vectors out from the head's axis: which way skin faces, without the folds of lids and lips."""
+        """(P, 3) level unit vectors out from the head's axis: which way skin faces, its folds aside."""
         outwards = (points_mm - 0.75 * self.origin) * [1, 0, 1]
         return np.asarray(outwards / np.linalg.norm(outwards, axis=1, keepdims=True))
 

@@ -10,5 +10,12 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 def kernel(function: Function) -> Function:
     """Compile on first use and cache on disk. NaN and infinity keep their meaning: bounds checks rely on them."""
-    options = {"nogil": True, "error_model": "numpy", "fastmath": {"contract", "reassoc", "arcp", "nsz"}}
-    return cast(Function, numba.njit(cache=True, **options)(function))
+    options: dict[str, Any] = {
+        "nogil": True,
+        "error_model": "numpy",
+        "fastmath": {"contract", "reassoc", "arcp", "nsz"},
+    }
+    try:
+        return cast(Function, numba.njit(cache=True, **options)(function))
+    except RuntimeError:  # Neither the installation nor the home folder can be written to.
+        return cast(Function, numba.njit(**options)(function))

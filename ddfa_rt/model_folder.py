@@ -23,7 +23,7 @@ ModelName = str | os.PathLike[str] | None
 
 
 class ModelFolder:
-    """Networks are named `stage1`, `stage2`, ..., `detector`, and as in `HELPERS`. Every file is checked against the manifest."""
+    """Networks are `stage1`, `stage2`, ..., `detector`, and the `HELPERS`. Each file is checked as it is read."""
 
     def __init__(self, path: Path, manifest: bytes) -> None:
         self.path = path

@@ -19,7 +19,7 @@ INNER_END = 0.45  # A path stops at this share of its landmark's distance from t
 def _paths(model: FaceModel) -> Points:
     """For each jaw landmark, level steps over the skin towards the front."""
     skin, jaw = model.face.mean, model.landmarks.mean[JAW]
-    axis = model.origin[2] * np.float32([0, 0, 1])
+    axis = model.origin[2] * np.array([0, 0, 1], np.float32)
     start = np.arctan2(jaw[:, 0], axis[2] - jaw[:, 2])
     wanted = start[:, None] * np.linspace(1, INNER_END * 0.8, STEPS)
     gaps = np.hypot(

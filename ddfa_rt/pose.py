@@ -47,7 +47,8 @@ class Pose:
 
     def __repr__(self) -> str:
         position = ", ".join(f"{value:.0f}" for value in self.position_mm)
-        return f"Pose(yaw_deg={self.yaw_deg:.1f}, pitch_deg={self.pitch_deg:.1f}, roll_deg={self.roll_deg:.1f}, position_mm=({position}))"
+        angles = f"yaw_deg={self.yaw_deg:.1f}, pitch_deg={self.pitch_deg:.1f}, roll_deg={self.roll_deg:.1f}"
+        return f"Pose({angles}, position_mm=({position}))"
 
 
 @dataclass(frozen=True)

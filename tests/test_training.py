@@ -11,7 +11,7 @@ import ddfa_rt
 from ddfa_rt import geometry
 from ddfa_rt.architecture import Architecture
 from ddfa_rt.model_folder import open_model
-from ddfa_rt.training import canvas, fitting, morphable, pipeline, profiling
+from ddfa_rt.training import canvas, fitting, labels, morphable, pipeline, profiling
 from ddfa_rt.training.corpus import Corpus
 from ddfa_rt.training.passes import Passes
 from ddfa_rt.training.recipe import STEPS, Recipe, Schedule
@@ -126,7 +126,7 @@ def test_fine_tuning_changes_the_stages_and_keeps_the_rest(workspace, model, tmp
 
 def test_regenerated_starts_carry_the_errors_of_faces_in_a_like_pose(workspace, model, fitter):
     workspace.save("fitter.npz", **fitter.arrays())
-    fitting.fit_photos(workspace, model.face_model, 1)
+    labels.fit_photos(workspace, model.face_model, 1)
     (sampler,) = new_samplers(Corpus(workspace), model.face_model, 1)
 
     def standing_still(stack, patches, state):

@@ -11,7 +11,7 @@ from tqdm import tqdm
 from typer import Argument, Option
 
 from ddfa_rt.cli import options as shared
-from ddfa_rt.cli.pipeline import interruption
+from ddfa_rt.cli.signals import interruption
 
 
 def align(
@@ -92,9 +92,8 @@ def align(
                 outputs.save_mesh(path, face, frame, overwrite=overwrite)
             if not (tables or overlays or meshes):
                 for face in faces:
-                    print(
-                        f"{photo}: face {face.id} at {tuple(map(round, face.box))}, confidence {face.confidence:.2f}, {face.pose}"
-                    )
+                    box = tuple(map(round, face.box))
+                    print(f"{photo}: face {face.id} at {box}, confidence {face.confidence:.2f}, {face.pose}")
     print(
         ", ".join(f"{count} {what}" for what, count in counts.items()) + (". Interrupted." if stop.is_set() else ""),
         file=sys.stderr,

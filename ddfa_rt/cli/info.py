@@ -18,6 +18,7 @@ def info(device: shared.Device = "auto", model: shared.Model = None) -> None:
     print(f"why:     {reason}")
     print(f"model:   {folder.path} ({folder.digest[:12]})")
     print(
-        f"cascade: {sizes.stages} stages, {sizes.crop_size} px crop, {sizes.anchors} x {sizes.anchors} anchors, {sizes.patch} x {sizes.patch} patches"
+        f"cascade: {sizes.stages} stages, {sizes.crop_size} px crop, "
+        f"{sizes.anchors} x {sizes.anchors} anchors, {sizes.patch} x {sizes.patch} patches"
     )
     print(f"mesh:    {len(mesh.uv)} vertices, {len(mesh.triangles)} triangles")

@@ -1,43 +1,46 @@
-"""Overlap decoding, tracking and writing, and stop cleanly on Ctrl-C."""
+"""Overlap decoding, tracking and encoding."""
 
-import signal
 import threading
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager
-from typing import TypeVar
+from typing import Any
 
-Item = TypeVar("Item")
-Result = TypeVar("Result")
-AHEAD = 4
+from tqdm import tqdm
 
+from ddfa_rt.io.video import Video
+from ddfa_rt.outputs import Output, OverlayWriter, Window
+from ddfa_rt.outputs.pacing import Pacer
+from ddfa_rt.outputs.puppet import Sender
+from ddfa_rt.tracking.tracker import Tracker
 
-def in_background(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
-    """`map`, in order, in one other thread that stays a few items ahead."""
-    pending: deque[Future[Result]] = deque()
-    with ThreadPoolExecutor(1) as thread:
-        for item in items:
-            pending.append(thread.submit(work, item))
-            if len(pending) > AHEAD:
-                yield pending.popleft().result()
-        while pending:
-            yield pending.popleft().result()
+AHEAD = 4  # Frames that may wait between two threads.
 
 
-@contextmanager
-def interruption() -> Iterator[threading.Event]:
-    """Ctrl-C or SIGTERM sets the event, so that files can be finished. A second one stops at once."""
-    asked = threading.Event()
-
-    def handle(*_: object) -> None:
-        if asked.is_set():
-            raise KeyboardInterrupt
-        asked.set()
-
-    before = {number: signal.signal(number, handle) for number in (signal.SIGINT, signal.SIGTERM)}
-    try:
-        yield asked
-    finally:
-        for number, handler in before.items():
-            signal.signal(number, handler)
+def feed(video: Video, tracker: Tracker, outputs: list[Output], stop: threading.Event) -> None:
+    """Track the video into the outputs until it ends, `stop` is set, or a window is dismissed."""
+    # Of the outputs only the overlay is worth a thread: its encoder lets go of the interpreter.
+    slow = [output for output in outputs if isinstance(output, OverlayWriter)]
+    quick = [output for output in outputs if output not in slow]
+    windows = [output for output in outputs if isinstance(output, Window)]
+    pacer = Pacer() if not video.is_live and any(isinstance(output, Sender) for output in outputs) else None
+    reads: deque[Future[Any]] = deque()
+    writes: deque[Future[None]] = deque()
+    progress = tqdm(total=video.frame_count, unit=" frames", disable=None, leave=False)
+    with ThreadPoolExecutor(1) as decoder, ThreadPoolExecutor(1) as encoder, progress:
+        while not (stop.is_set() or any(window.dismissed for window in windows)):
+            while not video.is_live and len(reads) < AHEAD:  # Reading a live source ahead would be lag.
+                reads.append(decoder.submit(next, video, None))
+            frame = reads.popleft().result() if reads else next(video, None)
+            if frame is None:
+                break
+            faces = tracker.update(frame)
+            if pacer:
+                pacer.wait_for(frame.time_s)
+            for output in quick:
+                output.write(frame, faces)
+            writes.extend(encoder.submit(output.write, frame, faces) for output in slow)
+            while len(writes) > AHEAD:
+                writes.popleft().result()
+            progress.update()
+        for write in writes:
+            write.result()

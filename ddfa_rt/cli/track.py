@@ -1,21 +1,20 @@
 """`ddfa-rt track`."""
 
-import itertools
 import sys
 import time
-from collections.abc import Iterator
-from contextlib import ExitStack, closing
+from collections.abc import Callable
+from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 from urllib.parse import urlsplit
 
 import typer
-from tqdm import tqdm
 from typer import Argument, Option
 
 from ddfa_rt.cli import options as shared
 from ddfa_rt.cli import resolve_source
-from ddfa_rt.cli.pipeline import in_background, interruption
+from ddfa_rt.cli.signals import interruption
 
 
 def track(
@@ -66,83 +65,37 @@ def track(
 ) -> None:
     """Track the faces in a video, camera or stream."""
     settings = shared.engine_options(locals())
-    from ddfa_rt.io.video import read_video
+    # Imported here, so that --help does not wait for numba.
+    from ddfa_rt import Tracker, outputs, read_video
+    from ddfa_rt.cli.pipeline import feed
+    from ddfa_rt.io.photos import is_photo
 
+    styles: Any = style.split(",")
+    wanted_size = shared.numbers(size, "--size", "WxH") if size else None
     with ExitStack() as stack:
-        video = stack.enter_context(
-            read_video(
-                resolve_source(source),
-                size=shared.numbers(size, "--size", "WxH") if size else None,
-                fps=fps,
-                timeout_s=timeout_s,
-            )
-        )
+        opened = stack.enter_context
+        video = opened(read_video(resolve_source(source), size=wanted_size, fps=fps, timeout_s=timeout_s))
         shared.check_outputs([output, csv, jsonl, glb, plot], video.files, overwrite)
-        from ddfa_rt import outputs
-        from ddfa_rt.io.photos import is_photo
-        from ddfa_rt.outputs.pacing import Pacer
-        from ddfa_rt.tracking.tracker import Tracker
-
         tracker = Tracker(smoothing=smoothing, forget_after_s=forget_after_s, **settings)
-        stop = stack.enter_context(interruption())
-        styles: Any = style.split(",")
-        summary = outputs.Summary()
-        writers: list[Any] = [summary]
-        if output:
-            sound = next((path for path in video.files if path.is_file() and not is_photo(path)), None)
-            writers.append(
-                stack.enter_context(outputs.OverlayWriter(output, overwrite=overwrite, style=styles, sound_from=sound))
-            )
-        for path, writer in (
+        stop, summary = opened(interruption()), outputs.Summary()
+        sound = next((path for path in video.files if path.is_file() and not is_photo(path)), None)
+        files: list[tuple[Any, Callable[..., outputs.Output]]] = [
+            (output, partial(outputs.OverlayWriter, style=styles, sound_from=sound)),
             (csv, outputs.CsvWriter),
             (jsonl, outputs.JsonlWriter),
             (glb, outputs.GltfWriter),
             (plot, outputs.PlotWriter),
-        ):
-            if path:
-                writers.append(stack.enter_context(writer(path, overwrite=overwrite)))
-        senders = [
-            stack.enter_context(sender(*_host_and_port(address), mirror=mirror, neutral=neutral))
-            for address, sender in ((opentrack, outputs.OpentrackSender), (vmc, outputs.VmcSender))
-            if address is not None
         ]
-        window = stack.enter_context(outputs.Window(style=styles)) if show else None
-        pacer, started = Pacer(), time.perf_counter()
-
-        def tracked() -> Iterator[Any]:
-            # A live source must not be read ahead: that would be lag.
-            ahead = (
-                video
-                if video.is_live
-                else stack.enter_context(closing(in_background(lambda _: next(video, None), itertools.count())))
-            )
-            for frame in itertools.takewhile(lambda frame: frame is not None, ahead):
-                faces = tracker.update(frame)
-                if senders and not video.is_live:
-                    pacer.wait_for(frame.time_s)
-                for output in filter(None, (*senders, window)):
-                    output.write(frame, faces)
-                yield frame, faces
-                if stop.is_set() or (window and window.dismissed):
-                    return
-
-        def write(result: Any) -> None:
-            for writer in writers:
-                writer.write(*result)
-
-        # Only encoding is worth a thread: it is the one writer that lets go of the interpreter.
-        for _ in tqdm(
-            (in_background if output else map)(write, tracked()),
-            total=video.frame_count,
-            unit=" frames",
-            disable=None,
-            leave=False,
-        ):
-            pass
-    print(f"{video.name}: {summary}", file=sys.stderr)
-    print(
-        f"{summary.frames / (time.perf_counter() - started):.0f} frames a second on {tracker.device}", file=sys.stderr
-    )
+        targets = [summary, *(opened(writer(path, overwrite=overwrite)) for path, writer in files if path)]
+        for address, sender in ((opentrack, outputs.OpentrackSender), (vmc, outputs.VmcSender)):
+            if address is not None:
+                targets.append(opened(sender(*_host_and_port(address), mirror=mirror, neutral=neutral)))
+        if show:
+            targets.append(opened(outputs.Window(style=styles)))
+        started = time.perf_counter()
+        feed(video, tracker, targets, stop)
+    rate = summary.frames / (time.perf_counter() - started)
+    print(f"{video.name}: {summary}\n{rate:.0f} frames a second on {tracker.device}", file=sys.stderr)
     if stop.is_set():
         print("Interrupted. The outputs hold the frames so far.", file=sys.stderr)
         raise typer.Exit(130)

@@ -1,5 +1,6 @@
 """Where tracked faces go. Each class is a context manager with `write(frame, faces)`."""
 
+from ddfa_rt.outputs.base import Output
 from ddfa_rt.outputs.gltf import GltfWriter
 from ddfa_rt.outputs.meshes import save_mesh
 from ddfa_rt.outputs.opentrack import OpentrackSender
@@ -15,6 +16,7 @@ __all__ = [
     "GltfWriter",
     "JsonlWriter",
     "OpentrackSender",
+    "Output",
     "OverlayWriter",
     "PlotWriter",
     "Summary",

@@ -77,7 +77,7 @@ def whole_file(path: PathName, overwrite: bool) -> Iterator[Path]:
 
 
 class FileOutput(Output):
-    """Closing keeps the frames written so far, whatever stopped the run. With none, or after a failed write, no file is left."""
+    """Closing keeps the frames so far, whatever stopped the run. With none, or a failed write, no file is left."""
 
     def __init__(self, path: PathName, overwrite: bool) -> None:
         self._file = PendingFile(path, overwrite)

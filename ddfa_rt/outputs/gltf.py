@@ -76,7 +76,7 @@ class GltfWriter(FileOutput):
         first = next(iter(self._takes.values())).face
         model = first.face_model
         moves = model.face.basis[EXPRESSION.start - SHAPE.start :].reshape(len(BLENDSHAPES), -1, 3) * Y_UP / 1000
-        shared = {
+        shared: dict[str, Any] = {
             "uv": self._accessor(model.uv, "VEC2", gltf.ARRAY_BUFFER),
             "indices": self._accessor(
                 model.triangles.astype(np.uint16).reshape(-1, 1), "SCALAR", gltf.ELEMENT_ARRAY_BUFFER

@@ -28,7 +28,7 @@ def mesh_files(path: PathName) -> list[Path]:
 
 
 def save_mesh(path: PathName, face: Face, image: Any, *, overwrite: bool = False) -> None:
-    """In millimetres in the head's own frame, y up and facing +z, coloured from the image that the face was found in."""
+    """In millimetres in the head's own frame, y up and facing +z, coloured from the face's image."""
     files = mesh_files(path)
     vertices, uv, texture = face.vertices_mm * Y_UP, face.uv * [1, -1] + [0, 1], uv_texture(image, face)[..., ::-1]
     with ExitStack() as pending:

@@ -7,7 +7,7 @@ from ddfa_rt.outputs.puppet import Head, Sender
 
 
 class OpentrackSender(Sender):
-    """The signs are those of opentrack's own camera tracker. With no face nothing is sent, and opentrack holds still."""
+    """The signs are those of opentrack's own camera tracker. With no face nothing is sent."""
 
     default_port = 4242
 

@@ -10,7 +10,7 @@ class Pacer:
         self._offset_s = -float("inf")
 
     def wait_for(self, time_s: float) -> None:
-        """Sleep until a frame is due. A frame that is late, as a live one always is, restarts the clock and never waits."""
+        """Sleep until a frame is due. One that is late, as a live one always is, restarts the clock."""
         early_s = time_s + self._offset_s - time.perf_counter()
         if 0 < early_s < LONGEST_WAIT_S:
             time.sleep(early_s)

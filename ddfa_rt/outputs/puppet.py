@@ -37,12 +37,10 @@ class Sender(Output):
             raise ValueError(f"port is {port}; expected 1 to 65535.")
         try:
             # IPv4 first: "localhost" is often both, and these receivers listen on IPv4.
-            family, *_, self._address = min(
-                socket.getaddrinfo(host, port, type=socket.SOCK_DGRAM), key=lambda found: found[0]
-            )
+            found = min(socket.getaddrinfo(host, port, type=socket.SOCK_DGRAM), key=lambda found: found[0])
         except (OSError, UnicodeError):
             raise OSError(f"The host {host!r} is not known.") from None
-        self._socket = socket.socket(family, socket.SOCK_DGRAM)
+        self._socket, self._address = socket.socket(found[0], socket.SOCK_DGRAM), found[4]
         self._mirror, self._neutral = mirror, neutral
         self._face_id: int | None = None
         self._rest: Head | None = None

@@ -34,6 +34,7 @@ class Summary(Output):
         lines = [f"{self.frames} frames, {self.frames_with_a_face} with a face"]
         for face_id, span in self.tracks.items():
             lines.append(
-                f"  face {face_id}: {span.first_s:.2f} to {span.last_s:.2f} s, in {span.frames / self.frames:.1%} of frames"
+                f"  face {face_id}: {span.first_s:.2f} to {span.last_s:.2f} s, "
+                f"in {span.frames / self.frames:.1%} of frames"
             )
         return "\n".join(lines)

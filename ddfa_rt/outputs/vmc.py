@@ -8,7 +8,7 @@ from ddfa_rt.face_model import BLENDSHAPES
 from ddfa_rt.outputs.puppet import Head, Sender
 
 # VRM 0's presets, as weighted sums of ARKit's blendshapes.
-PRESETS = {
+PRESETS: dict[str, dict[str, float]] = {
     "Blink_L": {"eyeBlinkLeft": 1},
     "Blink_R": {"eyeBlinkRight": 1},
     "A": {"jawOpen": 1.4},
@@ -46,5 +46,5 @@ class VmcSender(Sender):
             messages.append(("Blend/Apply", []))
         bundle = OscBundleBuilder(IMMEDIATELY)
         for address, arguments in messages:
-            bundle.add_content(build_msg(f"/VMC/Ext/{address}", arguments))  # type: ignore[arg-type]
+            bundle.add_content(build_msg(f"/VMC/Ext/{address}", arguments))
         return bundle.build().dgram

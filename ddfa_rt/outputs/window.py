@@ -18,7 +18,7 @@ ESCAPE = 27
 
 
 class Window(Output):
-    """Shows the overlay and the frame rate, no faster than the video's own time. Q, Esc or closing it sets `dismissed`."""
+    """Shows the overlay and the frame rate, at the video's own speed. Q, Esc or closing it sets `dismissed`."""
 
     def __init__(self, title: str = "ddfa-rt", *, style: Style | Sequence[Style] = DEFAULT_STYLE) -> None:
         checked_styles(style)

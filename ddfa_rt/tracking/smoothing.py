@@ -23,7 +23,7 @@ def passing_share(gap: float, noise: float, settles_s: float, elapsed_s: float) 
 
 @kernel
 def smooth(smoothed: Float32Array, raw: Float32Array, elapsed_s: float, age_s: float, strength: float) -> None:
-    """Move the (257,) smoothed parameters towards the raw ones, `elapsed_s` after the last call and `age_s` after the first."""
+    """Move the (257,) smoothed parameters towards the raw ones. `age_s` counts from the track's start."""
     scale, agreement = 0.0, 0.0
     for i in range(4):
         scale += raw[i] * raw[i]

@@ -59,7 +59,7 @@ def landmarks(reference: FloatArray, triangles: Int32Array) -> surface.Binding:
     parts = [surface.nearest(reference, triangles, list(POSITIONS.values()))]
     numbers = list(POSITIONS)
     for name, shares in SHARES.items():
-        parts.append(surface.along(reference, np.int32(CHAINS[name]), list(shares.values())))
+        parts.append(surface.along(reference, np.array(CHAINS[name], np.int32), list(shares.values())))
         numbers += shares
     left = surface.join(*parts)
     numbers += [MIRRORED_LANDMARKS[number] for number in numbers]

@@ -37,7 +37,7 @@ def degrade(image: UInt8Array, random: np.random.Generator, *, blur: float = 1) 
     if random.random() < 0.06:
         packed = cv2.imencode(".jpg", out, [cv2.IMWRITE_JPEG_QUALITY, int(random.integers(10, 50))])[1]
         out = np.asarray(cv2.imdecode(packed, cv2.IMREAD_GRAYSCALE))
-    return out
+    return np.asarray(out, np.uint8)
 
 
 def occlude(image: UInt8Array, texture: UInt8Array, face_size: float, random: np.random.Generator) -> UInt8Array:

@@ -82,7 +82,7 @@ class Painter:
         return Canvas(np.asarray(cv2.convertScaleAbs(image), np.uint8), after, real=False)
 
     def _reshaped(self, parameters: Float32Array, more_yaw_deg: float) -> Float32Array:
-        """Another head under the same texture, at times with an eye or both shut. Its label is exact, as no fit's is."""
+        """Another head under the same texture, at times with an eye or both shut. Its label is exact."""
         random = self.random
         parameters[IDENTITY] += random.normal(0, IDENTITY_CHANGE, len(self._longer_nose))
         parameters[IDENTITY] += self._longer_nose * random.normal(*NOSE_MM) * min(more_yaw_deg / 30, 1)
@@ -101,9 +101,9 @@ class Painter:
         """What lies outside the photo is filled in one of several ways, so that the border tells nothing."""
         fill = self.random.random()
         border = cv2.BORDER_REFLECT if fill < 0.35 else cv2.BORDER_REPLICATE
-        image = cv2.remap(grey, source, None, cv2.INTER_LINEAR, borderMode=border)  # type: ignore[call-overload]
+        image = cv2.remap(grey, source, None, cv2.INTER_LINEAR, borderMode=border)
         if fill > 0.6:
-            inside = cv2.inRange(source, (-3, -3), (grey.shape[1] + 2, grey.shape[0] + 2))  # type: ignore[call-overload]
+            inside = cv2.inRange(source, (-3, -3), (grey.shape[1] + 2, grey.shape[0] + 2))
             weight = cv2.blur(inside, (int(self.random.integers(1, 16)),) * 2) * np.float32(1 / 255)
             image = cv2.blendLinear(image, self._backdrop(), weight, 1 - weight)
         return np.asarray(image, np.uint8)

@@ -95,7 +95,7 @@ def correspond(model: FaceModel, resting_labels: Float32Array, mirror: Int32Arra
 
 
 def landmark_blend(model: FaceModel, match: Correspondence) -> FloatArray:
-    """(68, P): each landmark as a mean of the teacher's nearest points, found with the mouth open to keep the lips apart."""
+    """(68, P): each landmark as a mean of the teacher's nearest points, found with the lips apart."""
     agape = np.zeros(PARAMETER_COUNT)
     agape[EXPRESSION][BLENDSHAPES.index("jawOpen")] = 0.5
     weights = (

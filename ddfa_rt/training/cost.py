@@ -51,7 +51,7 @@ class Cost(nn.Module):
     def forward(
         self, state: Tensor, change: Tensor, transform: Tensor, truth: Tensor, has_face: Tensor
     ) -> tuple[Tensor, Tensor]:
-        """Each sample's loss, and its mean landmark error in millimetres. `truth` is in the image, the rest in the crop."""
+        """Each sample's loss, and its mean landmark error in mm. `truth` is in the image, the rest in the crop."""
         fit, goal = state + change[:, :PARAMETER_COUNT], in_crop(truth, transform, state, self.crop_mm)
         size = _scale(goal)
         with torch.no_grad():

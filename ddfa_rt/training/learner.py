@@ -92,7 +92,7 @@ class Learner:
             value, figures = loss()
             return torch.autograd.grad(value / len(losses), self._parameters), figures
 
-        history = []
+        history: list[dict[str, float]] = []
         bar = tqdm(desc=self.name, total=self.schedule.steps, initial=self.step, unit="step", disable=None, leave=False)
         with ThreadPoolExecutor(len(losses)) as pool, bar:
             while self.step < until_step and time.monotonic() < deadline:

@@ -15,7 +15,7 @@ from ddfa_rt.training import anatomy, heads, surface
 
 BATCHES, BATCH_SIZE = 30, 100
 NECK_END_MM = 146
-# Shares of anny's travel, so that 1 is a real face's extreme: its upper lid passes the lower, and its smile is a clown's.
+# Shares of anny's travel, so that 1 is a real face's extreme: its lids cross, and its smile is a clown's.
 TRAVEL = {"eyeBlink": 0.8, "mouthSmile": 0.55}
 
 

@@ -50,7 +50,7 @@ def _learn(
 ) -> bool:
     require("torch", "train").set_num_threads(1)
     threadpoolctl = require("threadpoolctl", "train")
-    from ddfa_rt.training import detector, export, fitting, morphable, nose, refiner, stages
+    from ddfa_rt.training import detector, export, labels, morphable, nose, refiner, stages
 
     trainers: dict[str, Callable[..., bool]] = {
         "warm-up": partial(stages.train_stages, until=recipe.detector_at),
@@ -72,7 +72,7 @@ def _learn(
                 with workspace.writing("face_model.npz") as path:
                     morphable.build_face_model(recipe.architecture.anchors).save(path)
             elif step == "fit":
-                fitting.fit_photos(workspace, model(), recipe.workers)
+                labels.fit_photos(workspace, model(), recipe.workers)
             elif step == "export":
                 export.export_model(workspace, recipe, model(), corpus(), folder, base)
                 log.info("The model is in %s", folder)

@@ -48,7 +48,7 @@ def profile(model: FaceModel, before: Float32Array, after: Float32Array, size: i
     on_head = depth < FAR
 
     background, in_front = _background_shift(drawn[::COARSE, ::COARSE, :2], on_head[::COARSE, ::COARSE], source)
-    shift = cv2.resize(background, (size, size))
+    shift: np.ndarray = cv2.resize(background, (size, size))
     cv2.copyTo(drawn[..., :2], on_head.view(np.uint8), shift)
     shift[..., 0] += np.arange(size, dtype=np.float32)
     shift[..., 1] += np.arange(size, dtype=np.float32)[:, None]
@@ -64,7 +64,7 @@ def _background_shift(shift: FloatArray, on_head: np.ndarray, source: FloatArray
     side = len(on_head)
     known = np.dstack([shift, on_head]).astype(np.float32)
     near, far = cv2.blur(known, (3, 3)), cv2.blur(cv2.blur(known, (9, 9)), (9, 9))
-    spread = near + 1e-1 * far + 1e-4 * np.float32(cv2.mean(known)[:3])
+    spread = near + 1e-1 * far + 1e-4 * np.array(cv2.mean(known)[:3], np.float32)
     following = spread[..., :2] / np.maximum(spread[..., 2:], 1e-12)
 
     rows = np.arange(side)

@@ -71,7 +71,7 @@ class Sampler:
         return Samples(images, truth, start, has_face)
 
     def rough_squares(self, truth: Float32Array) -> FloatArray:
-        """(N, 4) rows of x, y, size and roll: the boxes that someone might give for these faces, were the photo turned."""
+        """(N, 4) rows of x, y, size and roll: the boxes that someone might give, were the photo turned."""
         random, count = self.random, len(truth)
         roll = np.where(random.random(count) < 0.12, random.normal(0, 1.1, count), random.normal(0, 0.3, count))
         spin = geometry.rotation(geometry.turn(roll[:, None] * [0, 0, 1]))[:, :2, :2]
@@ -92,18 +92,13 @@ class Sampler:
         return np.where(random.random((count, 1)) < TRACKED_SHARE, tracked, start)
 
     def no_face(self, item: canvas.Canvas) -> UInt8Array:
-        """A scene, a blank, a false alarm, a part of a person, or the back of a head: a real profile's rear half, mirrored."""
+        """A scene, a blank, a false alarm, a part of a person, or the back of a head (a profile's rear, mirrored)."""
         random = self.random
         yaw = geometry.euler_degrees(geometry.rotation(item.parameters))[0]
         if item.real and yaw > 50 and random.random() < 0.7:
             ear = round(canvas.SIZE / 2 - random.uniform(25, 70) / canvas.MM_PER_PIXEL)
             rear = item.image[:, :ear]
-            return np.asarray(
-                cv2.copyMakeBorder(
-                    np.hstack([rear, rear[:, ::-1]]), 0, 0, *[canvas.SIZE // 2 - ear] * 2, cv2.BORDER_REPLICATE
-                ),
-                np.uint8,
-            )
+            return np.pad(np.hstack([rear, rear[:, ::-1]]), ((0, 0), (canvas.SIZE // 2 - ear,) * 2), mode="edge")
         if random.random() < 0.2:
             return self._body_part()
         alarms = self.painter.corpus.false_alarms
@@ -130,7 +125,7 @@ class Sampler:
             grey.shape[::-1],
         )
         zoom = np.clip(np.linalg.norm(centre - label[4:6]) / pixels / 200, 0.3, 0.8) * random.uniform(0.6, 1)
-        return square_of(grey, centre, pixels * canvas.MM_PER_PIXEL * zoom, random.normal(0, 0.5), canvas.SIZE)
+        return square_of(grey, centre, float(pixels * canvas.MM_PER_PIXEL * zoom), random.normal(0, 0.5), canvas.SIZE)
 
     def _cut_off(self, image: UInt8Array) -> UInt8Array:
         """As if the frame ended partway across the face."""

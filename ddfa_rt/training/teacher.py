@@ -4,7 +4,6 @@ import multiprocessing
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 
-import cv2
 import numpy as np
 from tqdm import tqdm
 
@@ -26,7 +25,7 @@ class Teacher:
         """(478, 3) pixels of the one face in a BGR photo; NaN if there is none."""
         for padding in PADDINGS:
             border = round(padding * max(image.shape[:2]))
-            padded = cv2.copyMakeBorder(image[..., ::-1], *[border] * 4, cv2.BORDER_CONSTANT, value=(110, 110, 110))
+            padded = np.pad(image[..., ::-1], ((border, border), (border, border), (0, 0)), constant_values=110)
             self._mesh.process(np.zeros((32, 32, 3), np.uint8))  # Drops the last photo's track.
             # The second pass crops around the first pass's points, which is steadier than the detector's box.
             if self._mesh.process(padded).multi_face_landmarks and (
@@ -34,7 +33,9 @@ class Teacher:
             ):
                 height, width = padded.shape[:2]
                 unit = np.array([(point.x, point.y, point.z) for point in faces[0].landmark], np.float32)
-                return unit * np.float32([width, height, width]) - np.float32([border + 0.5, border + 0.5, 0])
+                return unit * np.array([width, height, width], np.float32) - np.array(
+                    [border + 0.5, border + 0.5, 0], np.float32
+                )
         return np.full((POINTS, 3), np.nan, np.float32)
 
     def both_views(self, image: UInt8Array) -> Float32Array:

@@ -13,7 +13,7 @@ from ddfa_rt.backends.cuda.gpu import Gpu
 
 
 class HostGpu:
-    """`Gpu`'s methods over host memory and the kernels' text compiled by g++. Work is queued until `wait`, as on a stream."""
+    """`Gpu`'s methods over host memory and the kernels' text compiled by g++. Work is queued until `wait`."""
 
     index, name, stream = 0, "host", 1
 

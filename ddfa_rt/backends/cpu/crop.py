@@ -14,12 +14,14 @@ from ddfa_rt.jit import kernel
 VARIANCE_FLOOR = 4.0  # Grey levels squared: keeps a blank crop from becoming pure noise.
 
 
-@intrinsic
-def byte_at(typing_context: Any, address: Any) -> Any:
+def _byte_at(typing_context: Any, address: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         return builder.load(builder.inttoptr(arguments[0], context.get_value_type(types.uint8).as_pointer()))
 
     return types.uint8(types.int64), generate
+
+
+byte_at: Any = intrinsic(_byte_at)
 
 
 @kernel

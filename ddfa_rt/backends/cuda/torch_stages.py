@@ -65,7 +65,7 @@ class TorchStages:
         if not torch.cuda.is_available():
             raise CudaUnavailableError(f"{self.name} has no CUDA. Install tensorrt, or a CUDA build of torch.")
         device = f"cuda:{self._gpu.index}"
-        self._stream = torch.cuda.ExternalStream(self._gpu.stream, device)  # type: ignore[no-untyped-call]
+        self._stream = torch.cuda.ExternalStream(self._gpu.stream, device)
         return device
 
     def _on_stream(self) -> AbstractContextManager[Any]:
