@@ -105,10 +105,9 @@ def crowd(folder: Path, makers: Makers) -> None:
             for centres, faces in zip(paths, follow(make, frames), strict=True):
                 for face_id, points in faces.items():
                     gaps = np.nan_to_num(np.linalg.norm(centres - points.mean(0), axis=1), nan=np.inf)
-                    # Where two overlap, the one in front is the one that shows.
-                    near = np.flatnonzero(gaps < 60)
-                    if len(near):
-                        ids[near[-1]].append(face_id)
+                    gaps[-1] -= 40  # Where two overlap, the one in front is the one that shows.
+                    if gaps.min() < 60:
+                        ids[gaps.argmin()].append(face_id)
             found = sum(map(len, ids)) / np.isfinite(paths[..., 0]).sum()
             print(
                 f"  {name}, {title}: {found:.1%} found, "

@@ -32,8 +32,9 @@ CONFIDENCE = PARAMETER_COUNT  # Its place in a fit.
 FACE_SIZE_MM = 140  # The side of a square as large as the landmarks' box.
 SAME_FACE_MM = 55  # Two fits whose pivots are nearer than this sit on one face.
 SMALLEST_FACE_PIXELS = 14
-ODDS_TO_START = 9  # Taking up a face needs this many times the odds that keeping one does.
-WORTH_A_SECOND_RUN = 0.15
+ODDS_TO_START = 9
+CLEAR_SCORE = 0.6  # The detector's, for a face that it does not doubt.
+WORTH_A_SECOND_RUN = 0.5  # Of the least confidence.
 SPARE_CANDIDATES = 12  # Beyond the faces wanted, for those that turn out to be none.
 
 
@@ -65,8 +66,6 @@ class Engine:
             self.detector = ExternalDetector(options.detector if callable(options.detector) else MediaPipeBoxes())
         self._nose = None if options.init == "box" else NoseStart(self.model, by_width=options.init == "nose-width")
         self._refiner = Refiner(self.model) if options.refine else None
-        odds = ODDS_TO_START * options.min_confidence
-        self.confidence_to_start = odds / (odds + 1 - options.min_confidence)
 
     def run(self, jobs: Iterable[Job[Result]]) -> list[Result]:
         waiting: list[tuple[int, Job[Result], Any]] = [(number, job, None) for number, job in enumerate(jobs)]
@@ -127,28 +126,35 @@ class Engine:
     ) -> Job[list[Float32Array]]:
         """The fits of the candidates that prove to be faces and are not at a place already taken, largest first."""
         area, smallest = self.search_space(image)
-        rows = [
-            row
-            for row in candidates.tolist()
-            if self.counts(row, area, 0.7 * smallest) and not any(same_face(row, place) for place in taken)
-        ]
+        places = list(taken)
+
+        def is_new(place: Sequence[float], least_size: float) -> bool:
+            return self.counts(place, area, least_size) and not any(same_face(place, other) for other in places)
+
+        rows = [row for row in candidates.tolist() if is_new(row, 0.7 * smallest)]
         if not rows:
             return []
         # Doubtful candidates go last; among the rest, the large ones matter most.
-        rows.sort(key=lambda row: (row[4] < 0.5, -row[2] if row[4] >= 0.5 else -row[4]))
-        fits = yield image, self.starts(image, np.array(rows[: room + SPARE_CANDIDATES]))
-        fits = fits[fits[:, CONFIDENCE] >= min(WORTH_A_SECOND_RUN, self.confidence_to_start)]
-        if len(fits):
-            fits = yield image, fits
-        found: list[Float32Array] = []
-        places = list(taken)
-        for fit in fits[np.argsort(-fits[:, CONFIDENCE], kind="stable")]:
-            place = place_of(fit)
-            if (
-                fit[CONFIDENCE] >= self.confidence_to_start
-                and self.counts(place, area, smallest)
-                and not any(same_face(place, other) for other in places)
-            ):
+        rows.sort(key=lambda row: -row[2] if row[4] >= CLEAR_SCORE else 1 - row[4])
+        chosen = np.array(rows[: room + SPARE_CANDIDATES])
+        fits, scores = (yield image, self.starts(image, chosen)), chosen[:, 4]
+        if self.cascade.stages:
+            hopeful = fits[:, CONFIDENCE] >= WORTH_A_SECOND_RUN * self.options.min_confidence
+            if not hopeful.any():
+                return []
+            fits = yield image, fits[hopeful]
+            needed = [self.confidence_to_start(score) for score in scores[hopeful]]
+        else:  # Nothing has checked the detector.
+            fits[:, CONFIDENCE], needed = scores, [max(CLEAR_SCORE, self.options.min_confidence)] * len(fits)
+        found = []
+        for fit in sorted(fits[fits[:, CONFIDENCE] >= needed], key=lambda fit: -fit[CONFIDENCE]):
+            if is_new(place := place_of(fit), smallest):
                 found.append(fit)
                 places.append(place)
         return sorted(found, key=lambda fit: -place_of(fit)[2])[:room]
+
+    def confidence_to_start(self, score: float = 1) -> float:
+        """Taking up a face needs better odds than keeping one does, the more so if the detector doubted it."""
+        least = self.options.min_confidence
+        odds = least * ODDS_TO_START * max((1 - score) / score * CLEAR_SCORE / (1 - CLEAR_SCORE), 1)
+        return odds / (odds + 1 - least)

@@ -26,6 +26,7 @@ BLENDSHAPES: tuple[str, ...] = tuple(
         ]
     )
 )
+BLINKS = [BLENDSHAPES.index(f"eyeBlink{side}") for side in _BOTH]
 MIRRORED_BLENDSHAPES = [
     BLENDSHAPES.index(name.replace("Left", "Right") if "Left" in name else name.replace("Right", "Left"))
     for name in BLENDSHAPES

@@ -64,3 +64,21 @@ def face_picture(frame: Int64Array, fit: Float32Array) -> Float32Array:
     for i in range(len(edges)):
         edges[i] *= np.float32(1 / math.sqrt(total))
     return edges
+
+
+@kernel
+def best_half_likeness(first: Float32Array, second: Float32Array) -> float:
+    """The correlation of two face pictures over their most alike half, since a hand may cover the other."""
+    side = FACE_SIDE - 2
+    sums = np.zeros((4, 3))  # Upper, lower, left and right.
+    for row in range(side):
+        for column in range(2 * side):
+            a, b = first[2 * side * row + column], second[2 * side * row + column]
+            for half in (2 * row // side, 2 + column // side):
+                sums[half, 0] += a * b
+                sums[half, 1] += a * a
+                sums[half, 2] += b * b
+    best = 0.0
+    for half in range(4):
+        best = max(best, sums[half, 0] / math.sqrt(sums[half, 1] * sums[half, 2] + 1e-6))
+    return best

@@ -11,7 +11,7 @@ from ddfa_rt.jit import kernel
 FIRST_IDENTITY, FIRST_EXPRESSION = IDENTITY.start, EXPRESSION.start
 POSE_SETTLES_S, EXPRESSION_SETTLES_S, IDENTITY_SETTLES_S = 0.35, 0.15, 1.5
 # How far the raw fit strays from a still face. Anything well beyond is movement, and passes at once.
-SHIFT_NOISE_MM, TURN_NOISE_MM, EXPRESSION_NOISE = 0.55, 1.0, 0.05
+SHIFT_NOISE_MM, TURN_NOISE_MM, EXPRESSION_NOISE = 0.45, 0.85, 0.04
 LEVER_MM = 65  # The typical distance of a landmark from the pivot.
 
 

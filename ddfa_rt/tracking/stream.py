@@ -1,17 +1,20 @@
 """The tracks of one video, and what becomes of them in each frame."""
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 
 from ddfa_rt.arrays import Float32Array, FloatArray, UInt8Array
 from ddfa_rt.batch import frame_record
+from ddfa_rt.detection.pyramid import Area
 from ddfa_rt.engine import CONFIDENCE, Engine, Job, place_of, same_face
 from ddfa_rt.face import Face
 from ddfa_rt.tracking.appearance import face_picture, scene_picture
 from ddfa_rt.tracking.track import ALIKE, Sighting, Track
 
 USUAL_FRAME_S = 1 / 30
+DOUBT_LASTS_S = 0.6
 SWEEP_S = 0.27  # While faces are tracked, the search for newcomers covers the frame once in this time.
 REACH, REACH_PER_S = 1.5, 2.0  # How many face sizes away a lost face may turn up, unless it is plainly the same.
 
@@ -19,6 +22,7 @@ REACH, REACH_PER_S = 1.5, 2.0  # How many face sizes away a lost face may turn u
 class Stream:
     def __init__(self, engine: Engine, smoothing: float, forget_after_s: float) -> None:
         self._engine, self._smoothing, self._forget_after_s = engine, smoothing, forget_after_s
+        self._plainly_a_face = engine.confidence_to_start()
         self._next_id = 0
         self.reset()
 
@@ -30,53 +34,25 @@ class Stream:
         self._swept = 0.0
 
     def advance(self, image: UInt8Array, time_s: float | None) -> Job[list[Face]]:
-        engine, options = self._engine, self._engine.options
+        engine = self._engine
         space = engine.search_space(image)
         elapsed = self._tick(time_s)
         self._follow_size(image.shape[:2])
+        oldest_s = self._clock_s - self._forget_after_s
+        self._tracks = [track for track in self._tracks if not track.hidden or track.last.time_s >= oldest_s]
         record = np.array(frame_record(image), np.int64)
         scene = scene_picture(record)
 
         def sight(fit: Float32Array) -> Sighting:
             return Sighting(fit, place_of(fit), face_picture(record, fit), scene, self._clock_s)
 
-        was_shown = [track for track in self._tracks if not track.hidden]
-        self._tracks = [
-            track
-            for track in self._tracks
-            if not track.hidden or self._clock_s - track.last.time_s <= self._forget_after_s
-        ]
-        # Hidden faces are looked for where they should be, so that they are back on the frame that uncovers them.
-        followed = (
-            (was_shown + [track for track in self._tracks if track.hidden])[: options.max_faces]
-            if engine.cascade.stages
-            else []
-        )
-        seen: dict[Track, Sighting] = {}
-        if followed:
-            fits = yield image, np.array([track.expected(self._clock_s) for track in followed])
-            for track, fit in zip(followed, fits, strict=True):
-                needed = engine.confidence_to_start if track.hidden else options.min_confidence
-                if (
-                    fit[CONFIDENCE] >= needed
-                    and engine.counts(place_of(fit), space[0], 0.8 * space[1])
-                    and track.could_be(sighting := sight(fit))
-                ):
-                    seen[track] = sighting
-            if len(seen) > 1:
-                seen = _one_track_a_face(seen)
-
+        seen = yield from self._follow(image, space, sight)
         newcomers = []
-        if room := options.max_faces - len(seen):
-            urgent = not seen or any(track not in seen for track in was_shown)
-            candidates = (
-                engine.candidates(image) if urgent else self._sweep(image, engine.detector.parts(*space), elapsed)
-            )
-            if len(candidates):
-                found = yield from engine.new_faces(
-                    image, candidates, [sighting.place for sighting in seen.values()], room
-                )
-                newcomers = self._reunite([sight(fit) for fit in found], seen)
+        if room := engine.options.max_faces - len(seen):
+            urgent = not seen or any(not track.hidden and track not in seen for track in self._tracks)
+            candidates = engine.candidates(image) if urgent else self._sweep(image, space, elapsed)
+            found = yield from engine.new_faces(image, candidates, [known.place for known in seen.values()], room)
+            newcomers = self._reunite([sight(fit) for fit in found], seen)
 
         for track in self._tracks:
             if track in seen:
@@ -86,11 +62,30 @@ class Stream:
         for sighting in newcomers:
             self._tracks.append(Track(self._next_id, sighting))
             self._next_id += 1
-        return [
-            engine.face(image, track.id, track.confidence, track.smoothed, corrected=True)
-            for track in self._tracks
-            if not track.hidden
-        ]
+        shown = (track for track in self._tracks if not track.hidden)
+        return [engine.face(image, track.id, track.confidence, track.smoothed, corrected=True) for track in shown]
+
+    def _follow(
+        self, image: UInt8Array, space: tuple[Area, float], sight: Callable[[Float32Array], Sighting]
+    ) -> Job[dict[Track, Sighting]]:
+        """Seed the cascade from each track. Hidden ones go too, so that they are back on the frame that uncovers them."""
+        engine, (area, smallest) = self._engine, space
+        followed = sorted(self._tracks, key=lambda track: track.hidden)[: engine.options.max_faces]
+        if not followed or not engine.cascade.stages:
+            return {}
+        fits = yield image, np.array([track.expected(self._clock_s) for track in followed])
+        seen = {}
+        for track, fit in zip(followed, fits, strict=True):
+            if fit[CONFIDENCE] >= self._plainly_a_face:
+                track.sure_s = self._clock_s
+            # Blur or a passing hand brings a moment's doubt. Lasting doubt is a mesh that has slid onto something else.
+            excused = not track.hidden and self._clock_s - track.sure_s < DOUBT_LASTS_S
+            needed = engine.options.min_confidence if excused else self._plainly_a_face
+            if fit[CONFIDENCE] >= needed and engine.counts(place_of(fit), area, 0.8 * smallest):
+                sighting = sight(fit)
+                if track.could_be(sighting):
+                    seen[track] = sighting
+        return _one_track_a_face(seen) if len(seen) > 1 else seen
 
     def _tick(self, time_s: float | None) -> float:
         gap = 0 if time_s is None or self._given_s is None else time_s - self._given_s
@@ -105,9 +100,9 @@ class Stream:
                 track.rescale(shape[1] / self._shape[1], shape[0] / self._shape[0])
         self._shape = shape
 
-    def _sweep(self, image: UInt8Array, parts: int, elapsed_s: float) -> FloatArray:
+    def _sweep(self, image: UInt8Array, space: tuple[Area, float], elapsed_s: float) -> FloatArray:
         """Candidates from this frame's share of the search."""
-        first = int(self._swept)
+        first, parts = int(self._swept), self._engine.detector.parts(*space)
         self._swept += parts * min(elapsed_s / SWEEP_S, 1)
         due = [part % parts for part in range(first, int(self._swept))]
         return self._engine.candidates(image, due) if due else np.empty((0, 5))
@@ -124,7 +119,7 @@ class Stream:
         left = dict(enumerate(sightings))
         for _, number, track in sorted(pairs, key=lambda pair: pair[0]):
             if number in left and track not in seen:
-                seen[track] = left.pop(number)
+                seen[track], track.sure_s = left.pop(number), self._clock_s
         return list(left.values())
 
 

@@ -8,13 +8,16 @@ import numpy as np
 from ddfa_rt.architecture import PARAMETER_COUNT
 from ddfa_rt.arrays import Float32Array
 from ddfa_rt.engine import CONFIDENCE, place_of
-from ddfa_rt.tracking.appearance import scene_change
+from ddfa_rt.tracking.appearance import best_half_likeness, scene_change
 from ddfa_rt.tracking.smoothing import smooth
 
 VELOCITY_SETTLES_S, LOOKS_SETTLE_S = 0.04, 0.3
+UNREST_HALVES_S = 0.06
 COASTS_FOR_S = 0.5
-SCENE_CUT = 0.35  # The share of a scene's points that change at a cut.
-ALIKE, UNLIKE = 0.72, 0.2  # Likenesses that overrule the scene.
+# The share of a scene's points that must change for a cut: from the least, in a still scene, to what always counts.
+LEAST_CUT, SURE_CUT = 0.06, 0.35
+SAME_HALF = 0.87  # One face in successive frames is more alike than this, and two people are less.
+ALIKE = 0.72  # The same for whole pictures, some time apart.
 
 
 class Sighting(NamedTuple):
@@ -34,6 +37,8 @@ class Track:
         self._usual_looks = sighting.looks
         self._born_s = sighting.time_s
         self._velocity = (0.0, 0.0)
+        self._unrest = 0.0
+        self.sure_s = sighting.time_s  # When it was last plainly a face.
 
     @property
     def confidence(self) -> float:
@@ -53,10 +58,14 @@ class Track:
         )
 
     def could_be(self, sighting: Sighting) -> bool:
-        """False if the sighting must be someone else: the scene was cut and this is not plainly the same face."""
-        if scene_change(self.last.scene, sighting.scene) < SCENE_CUT:
+        """False if the sighting must be someone else: the scene was cut, and this is not plainly the same face.
+
+        The more a scene has been changing, and the longer the face was away, the more change is taken as ordinary.
+        """
+        ordinary = 3 * self._unrest + 0.25 * (sighting.time_s - self.last.time_s)
+        if scene_change(self.last.scene, sighting.scene) < min(LEAST_CUT + ordinary, SURE_CUT):
             return True
-        return max(self.likeness(sighting), float(sighting.looks @ self.last.looks)) > ALIKE
+        return best_half_likeness(self.last.looks, sighting.looks) > SAME_HALF - min(ordinary, 0.12)
 
     def distance(self, sighting: Sighting) -> float:
         """In face sizes, from where the face was or where it was heading, with a change of size counted in."""
@@ -81,6 +90,9 @@ class Track:
             self._velocity = (0.0, 0.0)
         self._usual_looks = self._usual_looks + (sighting.looks - self._usual_looks) * np.float32(
             elapsed / (elapsed + LOOKS_SETTLE_S)
+        )
+        self._unrest = max(
+            scene_change(self.last.scene, sighting.scene), self._unrest * 0.5 ** (elapsed / UNREST_HALVES_S)
         )
         if smoothing:
             smooth(self.smoothed, sighting.fit, elapsed, sighting.time_s - self._born_s, smoothing)

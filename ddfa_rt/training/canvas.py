@@ -15,8 +15,9 @@ from ddfa_rt.training.corpus import Corpus
 SIZE = 192
 MM_PER_PIXEL = 1.5
 REAL_SHARE, SELF_TAUGHT_SHARE = 0.36, 0.27  # The rest is profiled.
-YAW_LIMIT_DEG = 97
-SHUT_EYES_SHARE = 0.2
+YAW_LIMIT_DEG = 100
+TURNED_AWAY_DEG = 128, 165
+SHUT_EYES_SHARE, SHADED_LIDS_SHARE = 0.24, 0.3
 IDENTITY_CHANGE = 0.5  # In standard deviations.
 NOSE_MM = 2.5, 3.0  # Mean and deviation of its added length: a fit from the front says little of it, and errs short.
 
@@ -61,6 +62,13 @@ class Painter:
         share = random.random() ** 0.9
         return self.canvas(photo, share * (YAW_LIMIT_DEG - abs(corpus.yaw[photo])), random.normal(0, 14 - 6 * share))
 
+    def turned_away(self) -> UInt8Array:
+        """A head from so far behind that only a cheek, an ear and hair show."""
+        turned = np.nan_to_num(np.abs(self.corpus.yaw), nan=-1)
+        whole = self.corpus.with_shoulders[turned[self.corpus.with_shoulders] > 55]  # These show the back of the head.
+        photo = self.random.choice(whole) if len(whole) else turned.argmax()
+        return self.canvas(photo, self.random.uniform(*TURNED_AWAY_DEG) - abs(self.corpus.yaw[photo])).image
+
     def canvas(self, photo: int, more_yaw_deg: float = 0, more_pitch_deg: float = 0) -> Canvas:
         """A photo's face, mirrored if need be so that it looks to the right."""
         random = self.random
@@ -76,6 +84,8 @@ class Painter:
 
         after = self._reshaped(profiling.turned(parameters, more_yaw_deg, more_pitch_deg), more_yaw_deg)
         warp = profiling.profile(self.model, parameters, after, SIZE, random.normal(0, 0.17, 3))
+        if random.random() < SHADED_LIDS_SHARE:
+            self._shade_lids(warp.shading, after)
         image = self._sample(grey, cv2.transform(warp.source, to_photo)) * np.exp(warp.shading)
         if random.random() < 0.45:
             image += cv2.GaussianBlur(warp.in_front, (3, 3), 0.6) * (self._backdrop() - image)
@@ -96,6 +106,14 @@ class Painter:
                 expression[shut] = max(expression[shut], blink)
                 expression[others] *= 1 - blink
         return parameters
+
+    def _shade_lids(self, shading: Float32Array, parameters: Float32Array) -> None:
+        """Make-up, deep sockets or heavy lashes, any of which can make a shut eye look open."""
+        random, points = self.random, self.model.landmarks.in_image(parameters)[:, :2]
+        paint, width = np.zeros_like(shading), int(random.integers(1, 8))
+        lids = np.round(16 * (points[[range(36, 40), range(42, 46)]] - [0, width / 2 - 0.5])).astype(np.int32)
+        cv2.polylines(paint, list(lids), False, (-random.uniform(0.2, 1.3),), width, shift=4)
+        shading += cv2.blur(paint, (3, 3) if width < 4 else (5, 5))
 
     def _sample(self, grey: np.ndarray, source: np.ndarray) -> UInt8Array:
         """What lies outside the photo is filled in one of several ways, so that the border tells nothing."""

@@ -59,7 +59,7 @@ class Corpus:
         self.yaw, pitch, _ = geometry.euler_degrees(geometry.rotation(self.labels))
         expression = dict(zip(BLENDSHAPES, self.labels[:, EXPRESSION].T, strict=True))
         blink = np.maximum(expression["eyeBlinkLeft"], expression["eyeBlinkRight"])
-        rarity = np.nan_to_num(1 + (pitch / 20) ** 2 + 3 * expression["jawOpen"] ** 2 + 1.5 * blink**2).clip(0, 4)
+        rarity = np.nan_to_num(1 + (pitch / 20) ** 2 + 3 * expression["jawOpen"] ** 2 + 2.5 * blink**2).clip(0, 4)
         rarity *= self.labelled & self._usable
         self._cumulative = {
             "taught": np.cumsum(rarity * self.taught),

@@ -6,7 +6,7 @@ from torch import Tensor, nn
 
 from ddfa_rt import geometry
 from ddfa_rt.architecture import EXPRESSION, IDENTITY, PARAMETER_COUNT, SHAPE
-from ddfa_rt.face_model import FaceModel
+from ddfa_rt.face_model import BLINKS, FaceModel
 from ddfa_rt.training.quadratic import minimise_in_unit_box
 from ddfa_rt.training.recipe import CostName
 
@@ -110,6 +110,7 @@ class Cost(nn.Module):
             + 0.3 * (inner - inner.mean(1, keepdim=True)).norm(dim=-1).mean(1)
             + 0.6 * (heights[:, GAPS[0]] - heights[:, GAPS[1]]).abs().mean(1)
             + 6 * nn.functional.smooth_l1_loss(expression, goal[:, EXPRESSION], reduction="none", beta=0.1).mean(1)
+            + 2 * (expression - goal[:, EXPRESSION])[:, BLINKS].abs().mean(1)
             + 0.3 * (fit - goal)[:, IDENTITY].square().mean(1)
         )
 

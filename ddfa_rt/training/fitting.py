@@ -11,7 +11,7 @@ from scipy.spatial.transform import Rotation
 from ddfa_rt import geometry
 from ddfa_rt.architecture import IDENTITY, SHAPE
 from ddfa_rt.arrays import Float32Array, FloatArray
-from ddfa_rt.face_model import BLENDSHAPES, FaceModel, Points
+from ddfa_rt.face_model import BLENDSHAPES, BLINKS, FaceModel, Points
 from ddfa_rt.training.correspondence import (
     TEACHER_IRISES,
     Correspondence,
@@ -48,7 +48,6 @@ OPPOSITES = [
 ]
 OPPOSITES_COST = 150
 IRIS_DEVIATION_MM = 0.3
-BLINKS = [BLENDSHAPES.index("eyeBlinkLeft"), BLENDSHAPES.index("eyeBlinkRight")]
 # The teacher leaves a shut eye this far open, as a share of its width; an ordinary open eye is at least the second.
 SHUT_EYE, OPEN_EYE = 0.105, 0.245
 _CALIBRATION = ("offsets", "depth_bias", "usual_identity", "costs")

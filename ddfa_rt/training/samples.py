@@ -95,7 +95,9 @@ class Sampler:
         """A scene, a blank, a false alarm, a part of a person, or the back of a head (a profile's rear, mirrored)."""
         random = self.random
         yaw = geometry.euler_degrees(geometry.rotation(item.parameters))[0]
-        if item.real and yaw > 50 and random.random() < 0.7:
+        if random.random() < 0.12:
+            return self.painter.turned_away()
+        if item.real and yaw > 50 and random.random() < 0.5:
             ear = round(canvas.SIZE / 2 - random.uniform(25, 70) / canvas.MM_PER_PIXEL)
             rear = item.image[:, :ear]
             return np.pad(np.hstack([rear, rear[:, ::-1]]), ((0, 0), (canvas.SIZE // 2 - ear,) * 2), mode="edge")

@@ -7,9 +7,9 @@ import numpy as np
 from torch import nn
 
 from ddfa_rt import geometry
-from ddfa_rt.architecture import PARAMETER_COUNT
+from ddfa_rt.architecture import EXPRESSION, PARAMETER_COUNT
 from ddfa_rt.arrays import Float32Array
-from ddfa_rt.face_model import FaceModel
+from ddfa_rt.face_model import BLINKS, FaceModel
 from ddfa_rt.training.corpus import Corpus
 from ddfa_rt.training.passes import Passes
 from ddfa_rt.training.samples import disturbed
@@ -54,6 +54,9 @@ def label(
         fits[:, :4] *= np.sign((fits[:, :4] * best[:, :4]).sum(1, keepdims=True))
         views.append(fits)
     mean = np.mean(views, 0)
+    # A regressor hedges, and learning its own hedges would make it hedge more.
+    expression = mean[:, EXPRESSION]
+    expression[:, BLINKS] = np.interp(expression[:, BLINKS], (0.08, 0.8), (0, 1))
     points = model.landmarks.in_image(np.array(views))[..., :2]
     spread = np.linalg.norm(points - points.mean(0), axis=-1).mean((0, 2)) / np.maximum(
         geometry.pixels_per_mm(mean), 1e-9
