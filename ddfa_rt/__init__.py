@@ -2,9 +2,14 @@
 
 import importlib
 import os
+import sys
 from typing import TYPE_CHECKING, Any
 
+from ddfa_rt import x11
+
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # onnxruntime reads this as it starts.
+if sys.platform == "linux":
+    x11.load_opencvs_first()
 
 if TYPE_CHECKING:
     from ddfa_rt.aligner import Aligner as Aligner

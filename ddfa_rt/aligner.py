@@ -1,5 +1,6 @@
 """Faces in still photos."""
 
+import math
 from collections.abc import Iterable
 from itertools import islice
 from typing import Any, Unpack
@@ -15,7 +16,8 @@ from ddfa_rt.images import as_bytes
 from ddfa_rt.options import Options, OptionValues
 
 MIN_FACE_SIZE = 0.04
-SURE = 0.9
+SURE, PREFER_UPRIGHT = 0.9, 0.04
+WELL_FITTING = 1.3  # A box further than this from the face's size leaves the stages too much to do in one run.
 # Other readings of a box in which the upright start found no sure face: a share of its size, and a roll.
 OTHER_READINGS = np.array([(1, np.pi / 2), (1, -np.pi / 2), (1, np.pi), (0.65, 0), (0.45, 0), (1.4, 0)])
 PHOTOS_AT_ONCE = 256
@@ -63,17 +65,19 @@ class Aligner:
         ]
 
     def _in_squares(self, image: UInt8Array, squares: FloatArray) -> Job[list[Float32Array]]:
-        model = self._engine.model.face_model
         fits = yield image, self._engine.starts(image, squares)
-        for fit, (x, y, size, _) in zip(fits, squares, strict=True):
+        for fit, (x, y, size, _) in zip(fits, squares.tolist(), strict=True):
+            starts = [fit[None, :PARAMETER_COUNT]]
             if fit[CONFIDENCE] < SURE:
                 readings = np.array([(x, y, size * share, roll) for share, roll in OTHER_READINGS])
-                others = yield image, np.concatenate([fit[None, :PARAMETER_COUNT], model.frontal_start(readings)])
-                others = yield image, others
-                # A fit that has wandered off to a neighbour is no answer for this box.
-                near = [np.hypot(*np.subtract(place_of(other)[:2], (x, y))) < size / 2 for other in others]
-                merit = others[:, CONFIDENCE] * near
-                merit[1:] -= 0.05
-                if merit.max() > fit[CONFIDENCE]:
-                    fit[:] = others[merit.argmax()]
+                starts.append(self._engine.model.face_model.frontal_start(readings))
+                starts = [(yield image, np.concatenate(starts))]
+            elif 1 / WELL_FITTING < place_of(fit)[2] / size < WELL_FITTING:
+                continue
+            others = yield image, starts[0]
+            # A fit that has wandered off to a neighbour is no answer for this box.
+            merit = others[:, CONFIDENCE] * [math.dist(place_of(other)[:2], (x, y)) < size / 2 for other in others]
+            merit[1:] -= PREFER_UPRIGHT
+            if merit.max() > fit[CONFIDENCE] - PREFER_UPRIGHT:
+                fit[:] = others[merit.argmax()]
         return list(fits)

@@ -150,7 +150,7 @@ def test_mediapipe_as_the_detector(portrait, face):
 
 @pytest.mark.parametrize("init", ["nose", "nose-width"])
 def test_the_nose_start_is_far_closer_than_the_frontal_one(aligner, sample_frames, init):
-    for image in (sample_frames[15], sample_frames[85]):
+    for image in (sample_frames[15], sample_frames[105]):
         (face,) = aligner.align(image)
         (frontal,), (nosed,) = (
             ddfa_rt.Aligner(init=name, stages=0, device="cpu").align(image, [face.box]) for name in ("box", init)

@@ -148,7 +148,7 @@ def display():
     if not shutil.which("Xvfb"):
         pytest.skip("needs Xvfb")
     with subprocess.Popen(
-        ["Xvfb", "-displayfd", "1", "-screen", "0", "800x600x24"], stdout=subprocess.PIPE, text=True
+        ["Xvfb", "-displayfd", "1", "-noreset", "-screen", "0", "800x600x24"], stdout=subprocess.PIPE, text=True
     ) as server:
         yield f":{server.stdout.readline().strip()}"
         server.terminate()
@@ -158,18 +158,26 @@ def display():
 def test_a_demo_draws_in_a_real_window(display, demo, colour):
     from PIL import ImageGrab
 
-    drawn = 0
-    with subprocess.Popen(
-        [sys.executable, ROOT / "demos" / demo, "sample"], env=os.environ | {"DISPLAY": display}
-    ) as process:
-        while process.poll() is None:
-            drawn = max(
-                drawn,
-                {pixel: count for count, pixel in ImageGrab.grab(xdisplay=display).getcolors(1 << 24)}.get(colour, 0),
-            )
+    drawn, deadline = 0, time.monotonic() + 90
+    line = [sys.executable, ROOT / "demos" / demo, "sample"]
+    with subprocess.Popen(line, env=os.environ | {"DISPLAY": display}) as process:
+        while process.poll() is None and time.monotonic() < deadline:
+            counts = {pixel: count for count, pixel in ImageGrab.grab(xdisplay=display).getcolors(1 << 24)}
+            drawn = max(drawn, counts.get(colour, 0))
             time.sleep(0.3)
+        process.kill()
     assert process.returncode == 0
     assert drawn > 20
+
+
+def test_a_callers_own_window_opens_after_reading_video(display):
+    program = (
+        f"import cv2, ddfa_rt; cv2.imshow('mine', next(ddfa_rt.read_video({str(SAMPLE)!r})).image); cv2.waitKey(1)"
+    )
+    assert (
+        subprocess.run([sys.executable, "-c", program], env=os.environ | {"DISPLAY": display}, timeout=60).returncode
+        == 0
+    )
 
 
 def test_the_blink_counter_counts(tmp_path, portrait, face):

@@ -8,7 +8,7 @@ from ddfa_rt.architecture import DETECTOR_STRIDE, DETECTOR_USUAL_FACE
 from ddfa_rt.arrays import Float32Array, FloatArray
 from ddfa_rt.jit import kernel
 
-SAME_FACE = 0.45  # Centres nearer than this share of the larger size are one face.
+SAME_FACE = 0.45  # Centres nearer than this share of the larger size are one face, if the sizes are alike.
 
 
 @kernel
@@ -39,6 +39,7 @@ def distinct(candidates: FloatArray) -> FloatArray:
         count += 1
         for i in range(len(scores)):
             other = candidates[i]
-            if not math.hypot(other[0] - best[0], other[1] - best[1]) > SAME_FACE * max(other[2], best[2]):
+            smaller, larger = min(other[2], best[2]), max(other[2], best[2])
+            if not (math.hypot(other[0] - best[0], other[1] - best[1]) > SAME_FACE * larger or larger > 2 * smaller):
                 scores[i] = 0
     return kept[:count]

@@ -1,11 +1,13 @@
 """Our own detector, run over an image pyramid in tiles that can be spread over frames."""
 
+import itertools
 import math
 from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 
+from ddfa_rt import geometry
 from ddfa_rt.architecture import DETECTOR_LARGEST_FACE, DETECTOR_SMALLEST_FACE
 from ddfa_rt.arrays import FloatArray, Int64Array, UInt8Array
 from ddfa_rt.backends.cpu.backend import open_session
@@ -15,7 +17,7 @@ from ddfa_rt.detection.cells import decode
 from ddfa_rt.jit import kernel
 from ddfa_rt.model_folder import ModelFolder
 
-MIN_SCORE = 0.3  # Low, since the cascade checks every candidate.
+MIN_SCORE, MIN_TURNED_SCORE = 0.35, 0.6  # Low, since the cascade checks every candidate.
 TILE_SIDE, TILE_OVERLAP = 208, 32
 BORDER = 4  # Pixels beyond the searched area, for faces that its edge cuts.
 
@@ -28,6 +30,7 @@ class Tile(NamedTuple):
     step: float  # Image pixels to one of the tile's.
     width: int
     height: int
+    turns: int  # Quarter turns anticlockwise, which stand up a face that is rolled as far clockwise.
 
 
 @lru_cache(maxsize=64)
@@ -46,9 +49,10 @@ def tiles(area: Area, smallest_face: float) -> tuple[Tile, ...]:
     found: list[Tile] = []
     step = smallest_face / DETECTOR_SMALLEST_FACE
     while not found or step / 2 * DETECTOR_LARGEST_FACE < 1.1 * min(x1 - x0, y1 - y0):
-        found += [
-            Tile(x, y, step, width, height) for y, height in spans(y0, y1, step) for x, width in spans(x0, x1, step)
-        ]
+        # The network knows rolls up to about 45 degrees. Turning the finest level too would double the whole cost.
+        turns = range(4 if found else 1)
+        places = list(itertools.product(spans(y0, y1, step), spans(x0, x1, step), turns))
+        found += [Tile(x, y, step, width, height, turn) for (y, height), (x, width), turn in places]
         step *= 2
     return tuple(found)
 
@@ -93,7 +97,13 @@ class PyramidDetector:
         tile = tiles(area, smallest_face)[part]
         grey = np.empty((tile.height, tile.width), np.uint8)
         shrink(np.array(frame_record(image), np.int64), tile.x, tile.y, tile.step, grey)
-        candidates = decode(self._session.run(None, {"image": grey[None, ..., None]})[0][0], MIN_SCORE)
+        turned = np.ascontiguousarray(np.rot90(grey, tile.turns)) if tile.turns else grey
+        cells = self._session.run(["cells"], {"image": turned[None, ..., None]})[0][0]
+        candidates = decode(cells, MIN_TURNED_SCORE if tile.turns else MIN_SCORE)
         if len(candidates):
-            candidates[:, :3] = candidates[:, :3] * tile.step + (tile.x, tile.y, 0)
+            angle = tile.turns * math.pi / 2
+            from_middle = (candidates[:, :2] - (np.array(turned.shape[::-1]) - 1) / 2) @ geometry.planar_turn(angle).T
+            candidates[:, :2] = (from_middle + (np.array(grey.shape[::-1]) - 1) / 2) * tile.step + (tile.x, tile.y)
+            candidates[:, 2] *= tile.step
+            candidates[:, 3] += angle
         return candidates

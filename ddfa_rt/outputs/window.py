@@ -1,11 +1,11 @@
 """A live window."""
 
-import os
 import sys
 import time
 from collections import deque
 from collections.abc import Sequence
 
+from ddfa_rt import x11
 from ddfa_rt.arrays import UInt8Array
 from ddfa_rt.drawing import DEFAULT_STYLE, Style, checked_styles, draw
 from ddfa_rt.extras import opencv
@@ -22,8 +22,8 @@ class Window(Output):
 
     def __init__(self, title: str = "ddfa-rt", *, style: Style | Sequence[Style] = DEFAULT_STYLE) -> None:
         checked_styles(style)
-        if sys.platform == "linux" and not (os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY")):
-            raise OSError("There is no display to open a window on (DISPLAY is not set).")
+        if sys.platform == "linux":
+            x11.check_windows_can_open()
         self._cv2, self._title, self._style = opencv(), title, style
         self._shown: deque[float] = deque(maxlen=30)
         self._pacer = Pacer()

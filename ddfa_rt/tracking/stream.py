@@ -50,8 +50,11 @@ class Stream:
         newcomers = []
         if room := engine.options.max_faces - len(seen):
             urgent = not seen or any(not track.hidden and track not in seen for track in self._tracks)
-            candidates = engine.candidates(image) if urgent else self._sweep(image, space, elapsed)
-            found = yield from engine.new_faces(image, candidates, [known.place for known in seen.values()], room)
+            taken, found = [known.place for known in seen.values()], []
+            if not urgent:
+                found = yield from engine.new_faces(image, self._sweep(image, space, elapsed), taken, room)
+            if urgent or len(found) == room:  # The last places go to the largest faces, wherever the sweep has got to.
+                found = yield from engine.new_faces(image, engine.candidates(image), taken, room)
             newcomers = self._reunite([sight(fit) for fit in found], seen)
 
         for track in self._tracks:

@@ -37,7 +37,7 @@ class Track:
         self._usual_looks = sighting.looks
         self._born_s = sighting.time_s
         self._velocity = (0.0, 0.0)
-        self._unrest = 0.0
+        self._unrest, self._cut_from = 0.0, False
         self.sure_s = sighting.time_s  # When it was last plainly a face.
 
     @property
@@ -61,11 +61,15 @@ class Track:
         """False if the sighting must be someone else: the scene was cut, and this is not plainly the same face.
 
         The more a scene has been changing, and the longer the face was away, the more change is taken as ordinary.
+        Not so once the cut itself has been seen, from one frame to the next.
         """
-        ordinary = 3 * self._unrest + 0.25 * (sighting.time_s - self.last.time_s)
+        ordinary = 0 if self._cut_from else 3 * self._unrest + 0.25 * (sighting.time_s - self.last.time_s)
         if scene_change(self.last.scene, sighting.scene) < min(LEAST_CUT + ordinary, SURE_CUT):
             return True
-        return best_half_likeness(self.last.looks, sighting.looks) > SAME_HALF - min(ordinary, 0.12)
+        if best_half_likeness(self.last.looks, sighting.looks) > SAME_HALF - min(ordinary, 0.12):
+            return True
+        self._cut_from |= not self.hidden
+        return False
 
     def distance(self, sighting: Sighting) -> float:
         """In face sizes, from where the face was or where it was heading, with a change of size counted in."""
@@ -98,7 +102,7 @@ class Track:
             smooth(self.smoothed, sighting.fit, elapsed, sighting.time_s - self._born_s, smoothing)
         else:
             self.smoothed = sighting.fit[:PARAMETER_COUNT]
-        self.last, self.hidden = sighting, False
+        self.last, self.hidden, self._cut_from = sighting, False, False
 
     def rescale(self, zoom_x: float, zoom_y: float) -> None:
         """Follow a change of the frame's size."""
