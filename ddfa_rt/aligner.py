@@ -16,6 +16,7 @@ from ddfa_rt.images import as_bytes
 from ddfa_rt.options import Options, OptionValues
 
 MIN_FACE_SIZE = 0.04
+ODDS_TO_START = 4
 SURE, PREFER_UPRIGHT = 0.9, 0.04
 WELL_FITTING = 1.3  # A box further than this from the face's size leaves the stages too much to do in one run.
 # Other readings of a box in which the upright start found no sure face: a share of its size, and a roll.
@@ -28,7 +29,7 @@ class Aligner:
 
     def __init__(self, **options: Unpack[OptionValues]) -> None:
         options.setdefault("min_face_size", MIN_FACE_SIZE)
-        self._engine = Engine(Options(**options))
+        self._engine = Engine(Options(**options), ODDS_TO_START)
 
     @property
     def device(self) -> str:

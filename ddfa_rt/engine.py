@@ -32,7 +32,6 @@ CONFIDENCE = PARAMETER_COUNT  # Its place in a fit.
 FACE_SIZE_MM = 140  # The side of a square as large as the landmarks' box.
 SAME_FACE_MM = 55  # Two fits whose pivots are nearer than this sit on one face.
 SMALLEST_FACE_PIXELS = 14
-ODDS_TO_START = 9
 CLEAR_SCORE = 0.6  # The detector's, for a face that it does not doubt.
 WORTH_A_SECOND_RUN = 0.5  # Of the least confidence.
 SPARE_CANDIDATES = 12  # Beyond the faces wanted, for those that turn out to be none.
@@ -52,8 +51,8 @@ def same_face(first: Sequence[float], second: Sequence[float]) -> bool:
 
 
 class Engine:
-    def __init__(self, options: Options) -> None:
-        self.options = options
+    def __init__(self, options: Options, odds_to_start: float = 1) -> None:
+        self.options, self._odds_to_start = options, odds_to_start
         self.model = open_model(options.model)
         stages = self.model.architecture.stages if options.stages is None else options.stages
         check_range("stages", stages, 0, self.model.architecture.stages, Integral)
@@ -118,7 +117,7 @@ class Engine:
     def candidates(self, image: UInt8Array, parts: Iterable[int] | None = None) -> FloatArray:
         """(N, 5) rows of x, y, size, roll and score from some parts of the search, or all; best first."""
         space = self.search_space(image)
-        parts = range(self.detector.parts(*space)) if parts is None else parts
+        parts = self.detector.parts(*space) if parts is None else parts
         return distinct(np.concatenate([self.detector.find(image, *space, part) for part in parts]))
 
     def new_faces(
@@ -156,5 +155,5 @@ class Engine:
     def confidence_to_start(self, score: float = 1) -> float:
         """Taking up a face needs better odds than keeping one does, the more so if the detector doubted it."""
         least = self.options.min_confidence
-        odds = least * ODDS_TO_START * max((1 - score) / score * CLEAR_SCORE / (1 - CLEAR_SCORE), 1)
+        odds = least * self._odds_to_start * max((1 - score) / score * CLEAR_SCORE / (1 - CLEAR_SCORE), 1)
         return odds / (odds + 1 - least)

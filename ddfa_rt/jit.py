@@ -19,3 +19,8 @@ def kernel(function: Function) -> Function:
         return cast(Function, numba.njit(cache=True, **options)(function))
     except RuntimeError:  # Neither the installation nor the home folder can be written to.
         return cast(Function, numba.njit(**options)(function))
+
+
+def inlined(function: Function) -> Function:
+    """A part of a kernel, compiled into each place that calls it."""
+    return cast(Function, numba.njit(inline="always")(function))

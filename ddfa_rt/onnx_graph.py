@@ -38,12 +38,17 @@ def stage_graph(architecture: Architecture, weights: Weights, precision: Precisi
 
 
 def detector_graph(architecture: Architecture, weights: Weights, precision: Precision) -> bytes:
-    graph = _Graph(weights, precision)
+    """It takes each 2 x 2 block of pixels as four channels, on which its first layer is the same sum, done far faster."""
+    first, *rest = architecture.detector
+    if (first.kernel, first.stride) != (5, 2):
+        raise ValueError("The detector's first layer must be 5 x 5 with a stride of 2.")
+    by_pixel = np.pad(weights["image.layers.0.weight"][:, 0], ((0, 0), (0, 1), (0, 1)))
+    by_block = by_pixel.reshape(-1, 3, 2, 3, 2).transpose(0, 2, 4, 1, 3).reshape(-1, 4, 3, 3)
+    graph = _Graph(weights | {"image.layers.0.weight": by_block}, precision)
     last_range = float(weights["image.ranges"][-1])
-    cells = graph.cast(
-        graph.dense(graph.stream("image", architecture.detector, last_range), "head", last_range), "float32"
-    )
-    inputs = {"image": (("images", "height", "width", 1), "uint8")}
+    features = graph.stream("image", (Convolution(first.width), *rest), last_range)
+    cells = graph.cast(graph.dense(features, "head", last_range), "float32")
+    inputs = {"image": (("images", "height", "width", 4), "uint8")}
     return graph.finish(inputs, cells, "cells", ("images", "rows", "columns", DETECTOR_OUTPUTS))
 
 

@@ -8,12 +8,15 @@ import sys
 import time
 from pathlib import Path
 
+import cv2
+import numpy as np
 import pytest
 from helpers import write_video
-from PIL import Image
+from PIL import Image, ImageGrab
 
 import ddfa_rt
 from ddfa_rt.cli import SAMPLE
+from ddfa_rt.training import profiling
 
 ROOT = Path(__file__).parents[1]
 posix = pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals and limits")
@@ -154,20 +157,18 @@ def display():
         server.terminate()
 
 
-@pytest.mark.parametrize(("demo", "colour"), [("webcam.py", (255, 60, 60)), ("glasses.py", (200, 30, 40))])
+@pytest.mark.parametrize(("demo", "colour"), [("webcam.py", (130, 235, 165)), ("glasses.py", (200, 30, 40))])
 def test_a_demo_draws_in_a_real_window(display, demo, colour):
-    from PIL import ImageGrab
-
     drawn, deadline = 0, time.monotonic() + 90
     line = [sys.executable, ROOT / "demos" / demo, "sample"]
     with subprocess.Popen(line, env=os.environ | {"DISPLAY": display}) as process:
         while process.poll() is None and time.monotonic() < deadline:
-            counts = {pixel: count for count, pixel in ImageGrab.grab(xdisplay=display).getcolors(1 << 24)}
-            drawn = max(drawn, counts.get(colour, 0))
+            screen = np.asarray(ImageGrab.grab(xdisplay=display), np.int16)
+            drawn = max(drawn, (np.abs(screen - colour).max(-1) < 25).sum())
             time.sleep(0.3)
         process.kill()
     assert process.returncode == 0
-    assert drawn > 20
+    assert drawn > 100
 
 
 def test_a_callers_own_window_opens_after_reading_video(display):
@@ -181,11 +182,6 @@ def test_a_callers_own_window_opens_after_reading_video(display):
 
 
 def test_the_blink_counter_counts(tmp_path, portrait, face):
-    import cv2
-    import numpy as np
-
-    from ddfa_rt.training import profiling
-
     shut = face.parameters.copy()
     shut[[205 + ddfa_rt.BLENDSHAPES.index(f"eyeBlink{side}") for side in ("Left", "Right")]] = 1
     blink = cv2.remap(

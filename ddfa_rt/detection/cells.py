@@ -9,6 +9,7 @@ from ddfa_rt.arrays import Float32Array, FloatArray
 from ddfa_rt.jit import kernel
 
 SAME_FACE = 0.45  # Centres nearer than this share of the larger size are one face, if the sizes are alike.
+SAME_ROLL = 0.6  # The cosine between two rolls that are alike.
 
 
 @kernel
@@ -40,6 +41,8 @@ def distinct(candidates: FloatArray) -> FloatArray:
         for i in range(len(scores)):
             other = candidates[i]
             smaller, larger = min(other[2], best[2]), max(other[2], best[2])
-            if not (math.hypot(other[0] - best[0], other[1] - best[1]) > SAME_FACE * larger or larger > 2 * smaller):
+            apart = math.hypot(other[0] - best[0], other[1] - best[1]) > SAME_FACE * larger
+            # A face can score higher upside down. Both readings go on, and the cascade tells which is right.
+            if not (apart or larger > 2 * smaller or math.cos(other[3] - best[3]) < SAME_ROLL):
                 scores[i] = 0
     return kept[:count]

@@ -36,8 +36,8 @@ class ExternalDetector:
     def __init__(self, find_boxes: BoxFinder) -> None:
         self._find_boxes = find_boxes
 
-    def parts(self, area: Area, smallest_face: float) -> int:
-        return 1
+    def parts(self, area: Area, smallest_face: float, turns: int | None = None) -> list[int]:
+        return [0]
 
     def find(self, image: UInt8Array, area: Area, smallest_face: float, part: int) -> FloatArray:
         boxes = self._find_boxes(image)

@@ -17,7 +17,7 @@ from ddfa_rt.detection.cells import decode
 from ddfa_rt.jit import kernel
 from ddfa_rt.model_folder import ModelFolder
 
-MIN_SCORE, MIN_TURNED_SCORE = 0.35, 0.6  # Low, since the cascade checks every candidate.
+MIN_SCORE, MIN_TURNED_SCORE = 0.3, 0.6  # Low, since the cascade checks every candidate.
 TILE_SIDE, TILE_OVERLAP = 208, 32
 BORDER = 4  # Pixels beyond the searched area, for faces that its edge cuts.
 
@@ -25,12 +25,12 @@ Area = tuple[float, float, float, float]
 
 
 class Tile(NamedTuple):
-    x: float  # The image's pixel at the tile's (0, 0).
+    x: float  # Its middle, in the image.
     y: float
     step: float  # Image pixels to one of the tile's.
-    width: int
+    width: int  # Even, and along the image's axes.
     height: int
-    turns: int  # Quarter turns anticlockwise, which stand up a face that is rolled as far clockwise.
+    turns: int  # The quarter turns clockwise by which the faces that it stands upright are rolled.
 
 
 @lru_cache(maxsize=64)
@@ -41,8 +41,9 @@ def tiles(area: Area, smallest_face: float) -> tuple[Tile, ...]:
         length = (high - low) / step + 2 * BORDER
         count = max(math.ceil((length - TILE_OVERLAP) / (TILE_SIDE - TILE_OVERLAP)), 1)
         advance = (length - TILE_OVERLAP) / count
+        side = advance + TILE_OVERLAP
         return [
-            (low + (number * advance - BORDER) * step, math.ceil(advance + TILE_OVERLAP)) for number in range(count)
+            (low + (number * advance + side / 2 - BORDER) * step, 2 * math.ceil(side / 2)) for number in range(count)
         ]
 
     x0, y0, x1, y1 = area
@@ -58,24 +59,29 @@ def tiles(area: Area, smallest_face: float) -> tuple[Tile, ...]:
 
 
 @kernel
-def shrink(frame: Int64Array, x: float, y: float, step: float, out: UInt8Array) -> None:
-    """Sample a grey (H, W) tile from a frame record, 2 x 2 taps a pixel, and stretch a dim one's contrast."""
-    address, row_stride, column_stride, channel_stride = frame[0], frame[1], frame[2], frame[3]
-    height, width = out.shape
-    columns = np.empty((width, 2), np.int64)
-    for column in range(width):
+def _tap_offsets(middle: float, step: float, count: int, last: int, stride: int) -> Int64Array:
+    """(count, 2) bytes along one axis of a frame: two taps for each of a tile's pixels."""
+    offsets = np.empty((count, 2), np.int64)
+    for i in range(count):
         for tap in range(2):
-            columns[column, tap] = (
-                min(max(round(x + (column + tap / 2 - 0.25) * step), frame[4]), frame[6]) * column_stride
-            )
-    for row in range(height):
-        upper = address + min(max(round(y + (row - 0.25) * step), frame[5]), frame[7]) * row_stride
-        lower = address + min(max(round(y + (row + 0.25) * step), frame[5]), frame[7]) * row_stride
-        for column in range(width):
+            offsets[i, tap] = min(max(round(middle + (i - count / 2 + 0.25 + tap / 2) * step), 0), last) * stride
+    return offsets
+
+
+@kernel
+def shrink(frame: Int64Array, x: float, y: float, step: float, width: int, height: int, turns: int) -> UInt8Array:
+    """A grey tile of a frame record, stood upright, as (H / 2, W / 2, 4) blocks. A dim one's contrast is stretched."""
+    along_x = _tap_offsets(x, -step if turns in (1, 2) else step, width, frame[6], frame[2])
+    along_y = _tap_offsets(y, -step if turns in (2, 3) else step, height, frame[7], frame[1])
+    rows, columns = (along_x, along_y) if turns % 2 else (along_y, along_x)
+    out, channel_stride = np.empty((len(rows) // 2, len(columns) // 2, 4), np.uint8), frame[3]
+    for row in range(len(rows)):
+        upper, lower = frame[0] + rows[row, 0], frame[0] + rows[row, 1]
+        for column in range(len(columns)):
             left, right = columns[column, 0], columns[column, 1]
             total = brightness(upper + left, channel_stride) + brightness(upper + right, channel_stride)
             total += brightness(lower + left, channel_stride) + brightness(lower + right, channel_stride)
-            out[row, column] = (total + 8) >> 4
+            out[row >> 1, column >> 1, 2 * (row & 1) + (column & 1)] = (total + 8) >> 4
     flat = out.reshape(-1)
     brightest = 0
     for i in range(len(flat)):
@@ -84,26 +90,27 @@ def shrink(frame: Int64Array, x: float, y: float, step: float, out: UInt8Array) 
         gain = 200 // max(brightest, 25)
         for i in range(len(flat)):
             flat[i] *= gain
+    return out
 
 
 class PyramidDetector:
     def __init__(self, model: ModelFolder, threads: int) -> None:
         self._session = open_session(model.int8_graph("detector"), threads)
 
-    def parts(self, area: Area, smallest_face: float) -> int:
-        return len(tiles(area, smallest_face))
+    def parts(self, area: Area, smallest_face: float, turns: int | None = None) -> list[int]:
+        """The whole search; or its upright tiles with those that have one number of turns."""
+        found = tiles(area, smallest_face)
+        return [number for number, tile in enumerate(found) if turns is None or tile.turns in (0, turns)]
 
     def find(self, image: UInt8Array, area: Area, smallest_face: float, part: int) -> FloatArray:
         tile = tiles(area, smallest_face)[part]
-        grey = np.empty((tile.height, tile.width), np.uint8)
-        shrink(np.array(frame_record(image), np.int64), tile.x, tile.y, tile.step, grey)
-        turned = np.ascontiguousarray(np.rot90(grey, tile.turns)) if tile.turns else grey
-        cells = self._session.run(["cells"], {"image": turned[None, ..., None]})[0][0]
+        blocks = shrink(np.array(frame_record(image), np.int64), *tile)
+        cells = self._session.run(["cells"], {"image": blocks[None]})[0][0]
         candidates = decode(cells, MIN_TURNED_SCORE if tile.turns else MIN_SCORE)
         if len(candidates):
             angle = tile.turns * math.pi / 2
-            from_middle = (candidates[:, :2] - (np.array(turned.shape[::-1]) - 1) / 2) @ geometry.planar_turn(angle).T
-            candidates[:, :2] = (from_middle + (np.array(grey.shape[::-1]) - 1) / 2) * tile.step + (tile.x, tile.y)
+            from_middle = candidates[:, :2] - blocks.shape[1::-1] + 0.5
+            candidates[:, :2] = from_middle @ geometry.planar_turn(angle).T * tile.step + (tile.x, tile.y)
             candidates[:, 2] *= tile.step
             candidates[:, 3] += angle
         return candidates

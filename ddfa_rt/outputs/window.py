@@ -51,6 +51,8 @@ class Window(Output):
             1,
             cv2.LINE_AA,
         )
+        if not self._was_visible:
+            cv2.namedWindow(self._title, cv2.WINDOW_AUTOSIZE | cv2.WINDOW_GUI_NORMAL)
         cv2.imshow(self._title, image)
         key = cv2.waitKey(1)
         visible = cv2.getWindowProperty(self._title, cv2.WND_PROP_VISIBLE) >= 1

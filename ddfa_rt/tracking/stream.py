@@ -105,9 +105,11 @@ class Stream:
 
     def _sweep(self, image: UInt8Array, space: tuple[Area, float], elapsed_s: float) -> FloatArray:
         """Candidates from this frame's share of the search."""
-        first, parts = int(self._swept), self._engine.detector.parts(*space)
-        self._swept += parts * min(elapsed_s / SWEEP_S, 1)
-        due = [part % parts for part in range(first, int(self._swept))]
+        # Each sweep takes every upright tile, and one of the three other ways up.
+        sweeps = [self._engine.detector.parts(*space, turns) for turns in (1, 2, 3)]
+        order, first = [part for sweep in sweeps for part in sweep], int(self._swept)
+        self._swept += len(sweeps[0]) * min(elapsed_s / SWEEP_S, 1)
+        due = [order[place % len(order)] for place in range(first, int(self._swept))]
         return self._engine.candidates(image, due) if due else np.empty((0, 5))
 
     def _reunite(self, sightings: list[Sighting], seen: dict[Track, Sighting]) -> list[Sighting]:

@@ -13,6 +13,7 @@ from ddfa_rt.options import Options, OptionValues, check_range
 from ddfa_rt.tracking.stream import Stream
 
 MIN_FACE_SIZE = 0.07
+ODDS_TO_START = 9  # More than for a photo, since a false face gets another chance in every frame.
 
 
 class Tracker:
@@ -22,7 +23,7 @@ class Tracker:
         check_range("smoothing", smoothing, 0, 100)
         check_range("forget_after_s", forget_after_s, 0)
         options.setdefault("min_face_size", MIN_FACE_SIZE)
-        engine = Engine(Options(**options))
+        engine = Engine(Options(**options), ODDS_TO_START)
         self.device = engine.backend.device
         self._open: tuple[Engine, Stream] | None = engine, Stream(engine, float(smoothing), forget_after_s)
         self._lock = threading.Lock()

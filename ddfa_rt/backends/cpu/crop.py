@@ -8,8 +8,8 @@ from numba import types
 from numba.extending import intrinsic
 
 from ddfa_rt.architecture import INPUT_SCALE, INPUT_ZERO
-from ddfa_rt.arrays import Float32Array, Int64Array, UInt8Array
-from ddfa_rt.jit import kernel
+from ddfa_rt.arrays import Float32Array, Int32Array, Int64Array, UInt8Array
+from ddfa_rt.jit import inlined, kernel
 
 VARIANCE_FLOOR = 4.0  # Grey levels squared: keeps a blank crop from becoming pure noise.
 
@@ -37,6 +37,15 @@ def clamp(value: np.float32, low: np.float32, high: np.float32) -> np.float32:
     return value if value < high else high
 
 
+@inlined
+def _gather(addresses: Int64Array, across: int, down: int, channel_stride: int, taps: Int32Array) -> None:
+    """Inlined, so that a constant channel stride makes a loop of its own."""
+    for i in range(len(addresses)):
+        at = addresses[i]
+        taps[0, i], taps[1, i] = brightness(at, channel_stride), brightness(at + across, channel_stride)
+        taps[2, i], taps[3, i] = brightness(at + down, channel_stride), brightness(at + down + across, channel_stride)
+
+
 @kernel
 def crop(
     frames: Int64Array,  # (faces, 8): address of pixel (0, 0), or 0 for no face; strides of rows, columns and
@@ -48,6 +57,7 @@ def crop(
     stacks: UInt8Array,  # (faces, size / 2, size / 2, 8): channels 0 to 3 take each 2 x 2 block of the crop
 ) -> None:
     """Four taps a pixel, spread wider as the face gets larger. Contrast is set by the middle of the crop."""
+    addresses, weights, taps = np.empty(size, np.int64), np.empty((2, size), np.float32), np.empty((4, size), np.int32)
     for face in range(len(frames)):
         address, row_stride, column_stride, channel_stride = (
             frames[face, 0],
@@ -59,30 +69,34 @@ def crop(
             continue
         left, top, right, bottom = frames[face, 4], frames[face, 5], frames[face, 6], frames[face, 7]
         grey, stack = greys[face], stacks[face]
+        centre_x, centre_y = transforms[face, 2], transforms[face, 3]
         a, b = np.float32(transforms[face, 0] * crop_mm / size), np.float32(transforms[face, 1] * crop_mm / size)
         reach = int(clamp(np.float32(0.55 * math.hypot(a, b) + 0.5), np.float32(1), np.float32(4096)))
         reach_x, reach_y = min(reach, right - left), min(reach, bottom - top)
         across, down = reach_x * column_stride, reach_y * row_stride
         back, per_reach, middle = np.float32((reach - 1) / 2), np.float32(1 / reach), np.float32((size - 1) / 2)
+        # Each row takes three loops, so that the two without scattered reads are vectorised.
         for row in range(size):
             v = np.float32(row) - middle
             for column in range(size):
                 u = np.float32(column) - middle
-                x = clamp(transforms[face, 2] + a * u - b * v, np.float32(left), np.float32(right))
-                y = clamp(transforms[face, 3] + b * u + a * v, np.float32(top), np.float32(bottom))
-                x0, y0 = min(max(int(x - back), left), right - reach_x), min(max(int(y - back), top), bottom - reach_y)
-                at = address + y0 * row_stride + x0 * column_stride
-                wx, wy = (x - np.float32(x0)) * per_reach, (y - np.float32(y0)) * per_reach
-                t00, t01 = (
-                    np.float32(brightness(at, channel_stride)),
-                    np.float32(brightness(at + across, channel_stride)),
-                )
-                t10, t11 = (
-                    np.float32(brightness(at + down, channel_stride)),
-                    np.float32(brightness(at + down + across, channel_stride)),
-                )
-                upper, lower = t00 + wx * (t01 - t00), t10 + wx * (t11 - t10)
-                grey[row, column] = (upper + wy * (lower - upper)) * np.float32(0.25)
+                x = clamp(centre_x + a * u - b * v, np.float32(left), np.float32(right))
+                y = clamp(centre_y + b * u + a * v, np.float32(top), np.float32(bottom))
+                x0 = clamp(np.trunc(x - back), np.float32(left), np.float32(right - reach_x))
+                y0 = clamp(np.trunc(y - back), np.float32(top), np.float32(bottom - reach_y))
+                addresses[column] = address + np.int32(y0) * row_stride + np.int32(x0) * column_stride
+                weights[0, column], weights[1, column] = (x - x0) * per_reach, (y - y0) * per_reach
+            if channel_stride == 0:
+                _gather(addresses, across, down, 0, taps)
+            elif channel_stride == 1:
+                _gather(addresses, across, down, 1, taps)
+            else:
+                _gather(addresses, across, down, channel_stride, taps)
+            for column in range(size):
+                t00, t01 = np.float32(taps[0, column]), np.float32(taps[1, column])
+                t10, t11 = np.float32(taps[2, column]), np.float32(taps[3, column])
+                upper, lower = t00 + weights[0, column] * (t01 - t00), t10 + weights[0, column] * (t11 - t10)
+                grey[row, column] = (upper + weights[1, column] * (lower - upper)) * np.float32(0.25)
 
         margin = size // 6
         total, squares = 0.0, 0.0
