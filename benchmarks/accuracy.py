@@ -135,6 +135,21 @@ def fairface(folder: Path, options: Options, finders: dict[str, Finder]) -> None
         print(f"  {name}: " + ", ".join(f"{group} {np.mean(hits):.1%}" for group, hits in sorted(found.items())))
 
 
+def confidence(folder: Path, options: Options, finders: dict[str, Finder]) -> None:
+    """With boxes moved by up to a face's size, so that many fits fail."""
+    images, labels = labelled(folder / "aflw2000")
+    truth, boxes = labels["landmarks"], geometry.bounding_box(labels["landmarks"])
+    boxes += np.tile(np.random.default_rng(0).uniform(-1, 1, (len(boxes), 2)), 2) * geometry.box_size(boxes)[:, None]
+    faces = [face for (face,) in ddfa_rt.Aligner(**options).align_batch(images, boxes[:, None])]
+    right = scoring.errors(np.array([face.landmarks for face in faces]), truth) < 12
+    stated = np.array([face.confidence for face in faces])
+    for low, high in itertools.pairwise((0, 0.1, 0.5, 0.9, 1.0)):
+        within = (stated > low) & (stated <= high)
+        print(
+            f"  {low} to {high}: mean {stated[within].mean():.2f}; {right[within].mean():.0%} of {within.sum()} right"
+        )
+
+
 def covered(image: UInt8Array, points: FloatArray) -> UInt8Array:
     """A grey box over some landmarks, with a margin."""
     margin = 0.12 * np.ptp(points[:, :2], axis=0).max()
@@ -213,7 +228,7 @@ def gaze(folder: Path, options: Options, finders: dict[str, Finder]) -> None:
     )
 
 
-SETS = {run.__name__: run for run in (aflw2000, helen, closed_eyes, wider, fairface, gaze, starts)}
+SETS = {run.__name__: run for run in (aflw2000, helen, closed_eyes, wider, fairface, confidence, gaze, starts)}
 
 
 def main() -> None:

@@ -50,7 +50,7 @@ class Batch:
             architecture.crop_size,
             architecture.crop_size // 2,
             architecture.anchors,
-            architecture.crop_mm,
+            float(architecture.crop_mm),
         )
         self.crop_mm = mm
         self.frames = frames = buffer(RECORD_SIZE, dtype="int64")

@@ -38,7 +38,7 @@ def stage_graph(architecture: Architecture, weights: Weights, precision: Precisi
 
 
 def detector_graph(architecture: Architecture, weights: Weights, precision: Precision) -> bytes:
-    """It takes each 2 x 2 block of pixels as four channels, on which its first layer is the same sum, done far faster."""
+    """It takes each 2 x 2 block of pixels as four channels, on which its first layer does the same sums faster."""
     first, *rest = architecture.detector
     if (first.kernel, first.stride) != (5, 2):
         raise ValueError("The detector's first layer must be 5 x 5 with a stride of 2.")

@@ -71,7 +71,7 @@ class Stream:
     def _follow(
         self, image: UInt8Array, space: tuple[Area, float], sight: Callable[[Float32Array], Sighting]
     ) -> Job[dict[Track, Sighting]]:
-        """Seed the cascade from each track. Hidden ones go too, so that they are back on the frame that uncovers them."""
+        """Seed the cascade from each track. Hidden ones go too, to be back on the frame that uncovers them."""
         engine, (area, smallest) = self._engine, space
         followed = sorted(self._tracks, key=lambda track: track.hidden)[: engine.options.max_faces]
         if not followed or not engine.cascade.stages:

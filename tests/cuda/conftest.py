@@ -15,7 +15,7 @@ from ddfa_rt.backends.cuda.gpu import Gpu
 class HostGpu:
     """`Gpu`'s methods over host memory and the kernels' text compiled by g++. Work is queued until `wait`."""
 
-    index, name, stream = 0, "host", 1
+    index, name, stream, capability = 0, "host", 1, "SM89"
 
     def __init__(self, libraries):
         self.libraries, self.queue, self.launches, self.uploaded = libraries, [], 0, 0

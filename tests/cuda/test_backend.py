@@ -61,7 +61,7 @@ def mock_tensorrt(host_gpu, monkeypatch):
             changes = self.session.run(None, inputs)[0] * np.float32(module.gain)
             ctypes.memmove(self.addresses["changes"], changes.ctypes.data, changes.nbytes)
 
-    def build(_, model, stage, most_faces):
+    def build(_, model, stage, *settings):
         module.builds += 1
         return stage_graph(model.architecture, model.weights(f"stage{stage + 1}"), "float16")
 
@@ -138,7 +138,7 @@ def test_a_wrong_engine_is_refused_and_not_cached(host_gpu, mock_tensorrt, model
 
 
 def test_tensorrt_builds_an_engine_from_the_shipped_model(model):
-    engine = build_engine(pytest.importorskip("tensorrt_rtx"), model, 2, 256)
+    engine = build_engine(pytest.importorskip("tensorrt_rtx"), model, 2, 256, "SM89")
     weights = sum(array.size for array in model.weights("stage3").values())
     assert len(engine) > 1.9 * weights  # Two bytes each.
 

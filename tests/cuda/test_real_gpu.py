@@ -1,7 +1,6 @@
 """These need a GPU. They skip without one, and fail instead under DDFA_REQUIRE_CUDA=1."""
 
 from concurrent.futures import ThreadPoolExecutor
-from importlib.util import find_spec
 
 import numpy as np
 import pytest
@@ -10,15 +9,16 @@ from helpers import gap
 import ddfa_rt
 from ddfa_rt.backends.cpu.backend import CpuBackend
 from ddfa_rt.backends.cuda import startup
+from ddfa_rt.backends.cuda.engines import supports
 from ddfa_rt.cascade import Cascade
 
 pytestmark = pytest.mark.usefixtures("real_gpu")
 
 
 @pytest.mark.parametrize("runner", startup.RUNNERS)
-def test_each_runner_matches_float32_at_every_batch_size(model, portrait, monkeypatch, runner):
-    if not find_spec(runner):
-        pytest.skip(f"{runner} is not installed")
+def test_each_runner_matches_float32_at_every_batch_size(real_gpu, model, portrait, monkeypatch, runner):
+    if not supports(pytest.importorskip(runner), real_gpu.capability):
+        pytest.skip(f"{runner} does not support this GPU")
     monkeypatch.setattr(startup, "RUNNERS", (runner,))
     cuda, cpu = Cascade(startup.open_cuda(model, 0), model, 3), Cascade(CpuBackend(model, 1, exact=True), model, 3)
     for count in (1, 3, 17, 300, 1):

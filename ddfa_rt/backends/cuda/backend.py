@@ -1,5 +1,6 @@
 """The cascade on a CUDA GPU: all its stages are one graph launch."""
 
+import threading
 from collections.abc import Sequence
 from typing import Any, Protocol
 
@@ -12,6 +13,7 @@ from ddfa_rt.backends.protocol import Runner, Step
 from ddfa_rt.batch import Batch
 
 BATCH_SIZES = (1, 4, 16, 64, 256)
+SET_UP = threading.RLock()  # Building or loading in one thread can spoil a capture in another.
 
 
 class Stages(Protocol):
@@ -48,11 +50,11 @@ class CudaBackend:
             return self.gpu.kernel(name, len(arguments[0]), typed)
 
     def bind_stage(self, stage: int, inputs: dict[str, Any], changes: Any) -> Step:
-        with self.gpu.current():
+        with SET_UP, self.gpu.current():
             return self._stages.bind(stage, inputs, changes)
 
     def runner(self, batch: Batch, steps: Sequence[Step]) -> Runner:
-        with self.gpu.current():
+        with SET_UP, self.gpu.current():
             transfer = Transfer(self.gpu, batch)
             for step in steps:  # Compiling and loading cannot be captured, so they are done first, with no face live.
                 step()

@@ -22,8 +22,13 @@ def logger(tensorrt: Any) -> Any:
     return tensorrt.Logger(tensorrt.Logger.ERROR)
 
 
-def build_engine(tensorrt: Any, model: ModelFolder, stage: int, most_faces: int) -> bytes:
-    """One stage in float16, for any number of faces up to the most."""
+def supports(tensorrt: Any, capability: str) -> bool:
+    """TensorRT-RTX has no kernels for data-centre GPUs such as the H100."""
+    return tensorrt.__name__ != "tensorrt_rtx" or hasattr(tensorrt.ComputeCapability, capability)
+
+
+def build_engine(tensorrt: Any, model: ModelFolder, stage: int, most_faces: int, capability: str) -> bytes:
+    """One stage in float16, for any number of faces up to the most, on a GPU such as "SM89"."""
     from ddfa_rt.onnx_graph import stage_graph
 
     builder = tensorrt.Builder(logger(tensorrt))
@@ -37,6 +42,10 @@ def build_engine(tensorrt: Any, model: ModelFolder, stage: int, most_faces: int)
         profile.set_shape(name, (1, *shape), (1, *shape), (most_faces, *shape))
     config = builder.create_builder_config()
     config.add_optimization_profile(profile)
+    if tensorrt.__name__ == "tensorrt_rtx":
+        config.set_flag(tensorrt.BuilderFlag.REQUIRE_USER_ALLOCATION)  # Else it may allocate while it is captured.
+        config.num_compute_capabilities = 1
+        config.set_compute_capability(getattr(tensorrt.ComputeCapability, capability), 0)
     engine = builder.build_serialized_network(network, config)
     if engine is None:
         raise CudaUnavailableError(f"TensorRT could not build stage {stage + 1}.")

@@ -25,7 +25,8 @@ class Gpu:
             raise CudaUnavailableError(f"there is no GPU {index}; CUDA sees {count}.")
         self.index = index
         properties = self._runtime.getDeviceProperties(index)
-        self.name = f"{properties['name'].decode()} (compute {properties['major']}.{properties['minor']})"
+        self.capability = f"SM{properties['major']}{properties['minor']}"
+        self.name = f"{properties['name'].decode()} ({self.capability})"
         with self._cupy.cuda.Device(index):
             self._stream = self._cupy.cuda.Stream(non_blocking=True)
         self.stream: int = self._stream.ptr

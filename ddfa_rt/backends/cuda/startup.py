@@ -8,7 +8,7 @@ import numpy as np
 from ddfa_rt import geometry
 from ddfa_rt.arrays import Float32Array, UInt8Array
 from ddfa_rt.backends.cpu.backend import CpuBackend
-from ddfa_rt.backends.cuda.backend import BATCH_SIZES, CudaBackend, Stages
+from ddfa_rt.backends.cuda.backend import BATCH_SIZES, SET_UP, CudaBackend, Stages
 from ddfa_rt.backends.cuda.gpu import Gpu
 from ddfa_rt.backends.cuda.tensorrt_stages import TensorRtStages
 from ddfa_rt.backends.protocol import CudaUnavailableError
@@ -31,7 +31,7 @@ def open_cuda(model: ModelFolder, index: int) -> CudaBackend:
     for runner in RUNNERS:
         if find_spec(runner):
             try:
-                with gpu.current():
+                with SET_UP, gpu.current():
                     stages = _open_stages(runner, gpu, model)
                 return proven(gpu, stages, model)
             except Exception as error:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from ddfa_rt.backends.cuda.engines import EngineCache, build_engine, logger
+from ddfa_rt.backends.cuda.engines import EngineCache, build_engine, logger, supports
 from ddfa_rt.backends.cuda.gpu import Gpu
 from ddfa_rt.backends.protocol import CudaUnavailableError, Step
 from ddfa_rt.model_folder import ModelFolder
@@ -12,6 +12,8 @@ from ddfa_rt.model_folder import ModelFolder
 class TensorRtStages:
     def __init__(self, tensorrt: Any, gpu: Gpu, model: ModelFolder, most_faces: int) -> None:
         self.name = f"{tensorrt.__name__} {tensorrt.__version__}"
+        if not supports(tensorrt, gpu.capability):
+            raise CudaUnavailableError(f"it does not support {gpu.name}.")
         self._tensorrt, self._gpu = tensorrt, gpu
         self._cache = EngineCache(model.digest, self.name, gpu.name, most_faces)
         self._runtime = tensorrt.Runtime(logger(tensorrt))
@@ -21,7 +23,7 @@ class TensorRtStages:
             cached = self._cache.read(stage)
             engine = self._runtime.deserialize_cuda_engine(cached) if cached else None
             if engine is None:
-                self._unchecked[stage] = build_engine(tensorrt, model, stage, most_faces)
+                self._unchecked[stage] = build_engine(tensorrt, model, stage, most_faces, gpu.capability)
                 engine = self._runtime.deserialize_cuda_engine(self._unchecked[stage])
             self._engines.append(_succeeded(engine, "load an engine"))
 

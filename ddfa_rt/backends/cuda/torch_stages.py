@@ -51,9 +51,13 @@ class TorchStages:
     def capture(self, steps: Sequence[Step]) -> Step:
         """torch does the capturing, since its allocator must set the graph's memory aside."""
         graph = torch.cuda.CUDAGraph()
-        with torch.cuda.graph(graph, stream=self._stream, capture_error_mode="thread_local"):
-            for step in steps:
-                step()
+        with self._on_stream():  # Not torch.cuda.graph, which waits for the whole device.
+            graph.capture_begin(capture_error_mode="thread_local")
+            try:
+                for step in steps:
+                    step()
+            finally:
+                graph.capture_end()
 
         def replay() -> None:
             with self._on_stream():
