@@ -41,6 +41,8 @@ class Aligner:
 
     def align_batch(self, images: Iterable[Any], boxes: Iterable[Any] | None = None) -> list[list[Face]]:
         """`align` for each photo, through the networks together. `boxes` has a list of boxes, or None, for each."""
+        if isinstance(images, np.ndarray) and images.ndim < 4 and (images.ndim < 3 or images.shape[2] <= 4):
+            raise ValueError(f"images has the shape of one image, {images.shape}. Use align, or pass a list.")
         if boxes is None:
             jobs = (self._job(image, None) for image in images)
         else:

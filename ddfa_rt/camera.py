@@ -34,6 +34,8 @@ class Camera:
         for name in ("fx", "fy", "width", "height"):
             if (value := getattr(self, name)) is not None and not 0 < value < math.inf:
                 raise ValueError(f"{name} is {value}; expected a positive number.")
+        if not math.isfinite((self.cx or 0) + (self.cy or 0)):
+            raise ValueError(f"cx and cy are {self.cx} and {self.cy}; expected finite numbers.")
         if (self.width is None) != (self.height is None):
             raise ValueError("A Camera takes both width and height, or neither.")
 

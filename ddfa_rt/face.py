@@ -1,10 +1,8 @@
 """One face in one image."""
 
 import math
-from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from types import MappingProxyType
 
 import numpy as np
 
@@ -89,17 +87,17 @@ class Face:
         points = self.landmarks[:, :2] + 0.5
         return read_only(facing & ((points >= 0) & (points < [self.camera.width, self.camera.height])).all(1))
 
-    @cached_property
-    def blendshapes(self) -> Mapping[str, float]:
-        """The 52 ARKit names, to 0..1. Left and right are the subject's own."""
-        return MappingProxyType(dict(zip(BLENDSHAPES, self.parameters[EXPRESSION].tolist(), strict=True)))
+    @property
+    def blendshapes(self) -> dict[str, float]:
+        """A new dict of the 52 ARKit names, to 0..1. Left and right are the subject's own."""
+        return dict(zip(BLENDSHAPES, self.parameters[EXPRESSION].tolist(), strict=True))
 
     @cached_property
     def gaze(self) -> FloatArray:
         """(2, 3) unit vectors in the camera's axes: the subject's left eye, then the right."""
-        directions = []
+        directions, blendshapes = [], self.blendshapes
         for side, outwards in (("Left", 1), ("Right", -1)):
-            out, inwards, down, up = (self.blendshapes[f"eyeLook{way}{side}"] for way in ("Out", "In", "Down", "Up"))
+            out, inwards, down, up = (blendshapes[f"eyeLook{way}{side}"] for way in ("Out", "In", "Down", "Up"))
             x, y = outwards * LOOK_SIDEWAYS * (out - inwards), LOOK_DOWN * down - LOOK_UP * up
             directions.append((x, y, -math.sqrt(1 - x * x - y * y)))
         return read_only(directions @ self.pose.rotation.T)

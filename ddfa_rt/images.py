@@ -31,7 +31,7 @@ class Frame:
             return as_bytes(self.image)
         plane = source.planes[0]
         luma = np.ndarray((plane.height, plane.width), np.uint8, plane, strides=(plane.line_size, 1))
-        return np.rot90(luma, round(source.rotation / 90)) if source.rotation else luma
+        return _as_displayed(luma, source)
 
     def __reduce__(self) -> tuple[object, ...]:
         return Frame, (self.image, self.time_s, self.index)
@@ -64,12 +64,29 @@ def as_bgr(image: Any) -> UInt8Array:
     return np.array(pixels[..., :3], order="C") if pixels.ndim == 3 else np.dstack([pixels] * 3)
 
 
+def _as_displayed(pixels: UInt8Array, picture: Any) -> UInt8Array:
+    """A view that is turned and mirrored as an av frame's display matrix says."""
+    from av.sidedata.sidedata import SideDataContainer
+
+    # A new container, since the frame's own makes a reference cycle, and frames would pile up until it was collected.
+    matrix = SideDataContainer(picture).get("DISPLAYMATRIX")
+    if matrix is None:
+        return pixels
+    a, b, _, c, d = np.frombuffer(matrix, np.int32)[:5].tolist()
+    if abs(b) > abs(a):
+        pixels, a, d = pixels.swapaxes(0, 1), c, b
+    return pixels[:: -1 if d < 0 else 1, :: -1 if a < 0 else 1]
+
+
 def _as_array(image: Any) -> np.ndarray:
     if isinstance(image, Frame):
         return image.image
     if hasattr(image, "to_ndarray"):  # An av frame.
-        return np.rot90(image.to_ndarray(format="bgr24"), round(image.rotation / 90))
+        return _as_displayed(image.to_ndarray(format="bgr24"), image)
     if hasattr(image, "getbands"):  # A PIL image, which may hold palette numbers or CMYK.
+        from PIL import ImageOps
+
+        image = ImageOps.exif_transpose(image)
         return np.asarray(image) if image.getbands()[0] in "IF" else np.asarray(image.convert("RGB"))[..., ::-1]
     if hasattr(image, "detach"):  # A torch tensor.
         return np.asarray(image.detach().cpu())
@@ -96,5 +113,6 @@ def _to_bytes(image: np.ndarray) -> UInt8Array:
     if image.dtype.kind == "f" and high < 300:
         scaled = image * np.float32(255 if high < 2 else 1) + np.float32(0.5)
     else:
-        scaled = image // 2 ** max(int(high).bit_length() - 8, 0)
+        usual_high = high if high < 256 else np.quantile(image[::3, ::3], 0.999)  # Not a sensor's few stuck pixels.
+        scaled = image // 2 ** max(int(usual_high).bit_length() - 8, 0)
     return np.asarray(np.clip(scaled, 0, 255), np.uint8)

@@ -31,11 +31,11 @@ def write_video(path, images, *, codec="libx264", pixels="yuv420p", times_ms=Non
     return path
 
 
-def tone(seconds):
+def tone(seconds, layout="mono"):
     """A `prepare` for `write_video` that adds sound."""
 
     def add(container, _):
-        stream = container.add_stream("aac", 44100, layout="mono")
+        stream = container.add_stream("aac", 44100, layout=layout)
         wave = 0.5 * np.sin(np.arange(round(44100 * seconds), dtype=np.float32) * (2 * np.pi * 440 / 44100))
         sound = av.AudioFrame.from_ndarray(wave[None], "fltp", "mono")
         sound.sample_rate, sound.pts = 44100, 0

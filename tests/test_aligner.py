@@ -68,6 +68,9 @@ FORMS = {
     "column-major": np.asfortranarray,
     "uint16": lambda image: image.astype(np.uint16) * 257,
     "10 bits": lambda image: image.astype(np.uint16) * 4,
+    "a stuck pixel": lambda image: np.where(
+        np.arange(320 * 320).reshape(320, 320, 1) == 0, 65535, image * np.uint16(4)
+    ),
     "int64": lambda image: image.astype(np.int64),
     "floats to 1": lambda image: image / 255,
     "floats to 255": lambda image: image.astype(np.float32),

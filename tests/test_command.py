@@ -62,6 +62,8 @@ def test_track_writes_everything_without_opencv_or_torch(command, tmp_path):
         (["track", "99"], "camera 99 cannot be opened"),
         (["track", "in.mp4", "--device", "cuda:63"], "device='cuda:63' cannot be used"),
         (["track", "in.mp4", "-o", "./in.mp4", "--overwrite"], "is an input"),
+        (["track", "file://{here}/in.mp4", "-o", "in.mp4", "--overwrite"], "is an input"),
+        (["align", "http://me:hunter2@127.0.0.1/a.jpg"], "http:/***@127.0.0.1/a.jpg"),
         (["track", "in.mp4", "--csv", "old.csv"], "old.csv exists"),
         (["track", "in.mp4", "--csv", "new", "--jsonl", "new"], "two outputs"),
         (["track", "in.mp4", "--csv", "nowhere/a.csv"], "nowhere/a.csv could not be written"),
@@ -73,7 +75,7 @@ def test_track_writes_everything_without_opencv_or_torch(command, tmp_path):
 def test_errors_are_one_line_and_lose_nothing(command, tmp_path, arguments, message):
     shutil.copy(SAMPLE, tmp_path / "in.mp4")
     (tmp_path / "old.csv").write_text("mine")
-    result = command(*arguments)
+    result = command(*(argument.format(here=tmp_path) for argument in arguments))
     assert result.returncode != 0
     (line,) = result.stderr.splitlines()
     assert line.startswith("ddfa-rt: ")

@@ -85,6 +85,17 @@ def test_the_overlay_keeps_timing_colour_and_sound(tmp_path, portrait):
     assert np.abs(np.fft.rfft(sound)).argmax() * 48000 / len(sound) == pytest.approx(440, abs=3)
 
 
+def test_sound_that_changes_format_is_kept_whole(tmp_path, portrait):
+    parts = [
+        write_video(tmp_path / f"{layout}.ts", [portrait] * 25, prepare=tone(1, layout))
+        for layout in ("mono", "stereo")
+    ]
+    (tmp_path / "joined.ts").write_bytes(b"".join(part.read_bytes() for part in parts))
+    written(outputs.OverlayWriter(tmp_path / "out.mp4", sound_from=tmp_path / "joined.ts"), portrait, [[]] * 4)
+    with av.open(str(tmp_path / "out.mp4")) as container:
+        assert sum(part.samples for part in container.decode(audio=0)) / 48000 == pytest.approx(2, abs=0.15)
+
+
 @pytest.mark.parametrize("name", ["my fäce #1.obj", "face.ply"])
 def test_meshes_open_elsewhere_upright_and_textured(tmp_path, portrait, face, name):
     outputs.save_mesh(tmp_path / name, face, portrait)

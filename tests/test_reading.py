@@ -3,8 +3,10 @@ import threading
 import time
 import traceback
 from fractions import Fraction
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from functools import partial
+from http.server import BaseHTTPRequestHandler, SimpleHTTPRequestHandler, ThreadingHTTPServer
 from io import BytesIO
+from itertools import islice
 
 import av
 import numpy as np
@@ -50,13 +52,14 @@ def test_odd_size(tmp_path, portrait, face):
     assert gap(first_face(path), face) < 0.01
 
 
-@pytest.mark.parametrize("turns", [1, 2, 3])
-def test_phone_rotation(tmp_path, portrait, face, turns):
+@pytest.mark.parametrize("mirrored", [False, True])
+@pytest.mark.parametrize("turns", range(4))
+def test_phone_rotation(tmp_path, portrait, face, turns, mirrored):
     upright = portrait[:, :280]
     path = write_video(
         tmp_path / "phone.mp4",
-        [np.rot90(upright, -turns)],
-        prepare=lambda _, stream: stream.set_display_rotation(90 * turns),
+        [np.rot90(upright[:, :: -1 if mirrored else 1], -turns)],
+        prepare=lambda _, stream: stream.set_display_rotation(90 * turns, hflip=mirrored),
     )
     assert np.abs(next(ddfa_rt.read_video(path)).image.astype(int) - upright).mean() < 8
     assert gap(first_face(path), face) < 0.01
@@ -238,3 +241,39 @@ def test_a_camera_is_asked_for_its_size_and_a_missing_one_is_named(monkeypatch, 
     assert (asked[cv2.CAP_PROP_FRAME_WIDTH], asked[cv2.CAP_PROP_FPS], asked["released"]) == (1280, 60, True)
     with pytest.raises(OSError, match="camera 0 cannot be opened"):
         ddfa_rt.read_video(0)
+
+
+@pytest.mark.parametrize(
+    "text", ["me:hunter2@cam/live", "rtsp:/me:hunter2@cam", "http://cam/v?pas=a@hunter2", "http://me:hun?ter2@cam"]
+)
+def test_odd_addresses_are_redacted_too(text):
+    assert "ter2" not in redact(text)
+    assert "hun" not in redact(text)
+
+
+def test_a_served_file_with_no_duration_is_read_once_and_whole(tmp_path, sample_frames):
+    write_video(tmp_path / "a.h264", sample_frames[:30])
+    with ThreadingHTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=tmp_path)) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        with ddfa_rt.read_video(f"http://127.0.0.1:{server.server_port}/a.h264") as video:
+            assert [frame.index for frame in islice(video, 40)] == list(range(30))
+        server.shutdown()
+
+
+def test_a_bad_frame_in_a_folder_leaves_a_gap_and_a_warning(tmp_path):
+    for level, name in enumerate(("0.05", "0.1", "0.15", "0.2")):
+        Image.new("L", (8, 8), level).save(tmp_path / f"{name}.png")
+    (tmp_path / "0.1.png").write_bytes(b"broken")
+    with pytest.warns(UserWarning, match="left out"):
+        assert [(frame.index, frame.image[0, 0, 0]) for frame in ddfa_rt.read_video(tmp_path)] == [
+            (0, 0),
+            (2, 2),
+            (3, 3),
+        ]
+
+
+@pytest.mark.parametrize("name", ["a.webp", "a.png"])
+def test_an_animated_photo_gives_every_frame(tmp_path, name):
+    first, *rest = (Image.new("RGB", (8, 8), (level,) * 3) for level in (0, 100, 200))
+    first.save(tmp_path / name, save_all=True, append_images=rest, duration=250)
+    assert [frame.time_s for frame in ddfa_rt.read_video(tmp_path / name)] == [0, 0.25, 0.5]

@@ -31,6 +31,11 @@ def test_the_sample_is_followed_to_profile_and_back(tracker, sample_frames):
     assert np.abs(yaws - 82 * np.sin(2 * np.pi * np.arange(120) / 120)).mean() < 7
 
 
+@pytest.mark.parametrize("every", [2, 4])
+def test_a_quick_turn_keeps_its_id(tracker, sample_frames, every):
+    assert {face.id for image in sample_frames[::every] for face in tracker.update(image)} == {0}
+
+
 def test_a_still_photo_does_not_drift_and_earlier_faces_do_not_change(tracker, portrait):
     tenth = [tracker.update(portrait) for _ in range(10)][-1][0]
     kept = pickle.dumps((tenth, tenth.landmarks))

@@ -30,8 +30,10 @@ def feed(video: Video, tracker: Tracker, outputs: list[Output], stop: threading.
         while not (stop.is_set() or any(window.dismissed for window in windows)):
             while not video.is_live and len(reads) < AHEAD:  # Reading a live source ahead would be lag.
                 reads.append(decoder.submit(next, video, None))
-            frame = reads.popleft().result() if reads else next(video, None)
+            frame = reads.popleft().result() if reads else video.poll(wait_s=0.2)
             if frame is None:
+                if video.is_live:
+                    continue
                 break
             faces = tracker.update(frame)
             if pacer:

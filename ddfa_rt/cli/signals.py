@@ -8,7 +8,7 @@ from contextlib import contextmanager
 
 @contextmanager
 def interruption() -> Iterator[threading.Event]:
-    """Ctrl-C or SIGTERM sets the event, so that files can be finished. A second one stops at once."""
+    """Ctrl-C, SIGTERM or a closed terminal sets the event, to let files be finished. A second one stops at once."""
     asked = threading.Event()
 
     def handle(*_: object) -> None:
@@ -16,7 +16,11 @@ def interruption() -> Iterator[threading.Event]:
             raise KeyboardInterrupt
         asked.set()
 
-    before = {number: signal.signal(number, handle) for number in (signal.SIGINT, signal.SIGTERM)}
+    numbers = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)]
+    numbers = [
+        number for number in numbers if number == signal.SIGINT or signal.getsignal(number) != signal.SIG_IGN
+    ]  # nohup
+    before = {number: signal.signal(number, handle) for number in numbers}
     try:
         yield asked
     finally:

@@ -68,7 +68,6 @@ def track(
     # Imported here, so that --help does not wait for numba.
     from ddfa_rt import Tracker, outputs, read_video
     from ddfa_rt.cli.pipeline import feed
-    from ddfa_rt.io.photos import is_photo
 
     styles: Any = style.split(",")
     wanted_size = shared.numbers(size, "--size", "WxH") if size else None
@@ -78,9 +77,8 @@ def track(
         shared.check_outputs([output, csv, jsonl, glb, plot], video.files, overwrite)
         tracker = Tracker(smoothing=smoothing, forget_after_s=forget_after_s, **settings)
         stop, summary = opened(interruption()), outputs.Summary()
-        sound = next((path for path in video.files if path.is_file() and not is_photo(path)), None)
         files: list[tuple[Any, Callable[..., outputs.Output]]] = [
-            (output, partial(outputs.OverlayWriter, style=styles, sound_from=sound)),
+            (output, partial(outputs.OverlayWriter, style=styles, sound_from=video.sound_from)),
             (csv, outputs.CsvWriter),
             (jsonl, outputs.JsonlWriter),
             (glb, outputs.GltfWriter),

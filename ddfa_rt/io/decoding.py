@@ -1,5 +1,6 @@
 """Video files and streams, through FFmpeg."""
 
+import re
 import warnings
 from collections.abc import Generator
 from typing import Any
@@ -13,6 +14,10 @@ USUAL_RATE = 30.0
 
 class DamagedVideoWarning(UserWarning):
     """A video was cut short or has bad frames. Its good frames were read."""
+
+
+def is_url(text: str) -> bool:
+    return bool(re.match(r"[a-zA-Z][a-zA-Z0-9+.-]+://", text))
 
 
 def open_container(address: str, name: str, **settings: Any) -> Any:

@@ -31,21 +31,19 @@ class LiveReader:
         self._thread.start()
 
     def frames(self) -> Generator[Frame, None, None]:
-        while (frame := self.newest(wait=True)) is not None:
-            yield frame
+        while not self._stopping.is_set():
+            if frame := self.newest(RETRY_S):
+                yield frame
 
-    def newest(self, *, wait: bool) -> Frame | None:
-        """The newest frame not yet given out; None if there is none, or the reader is closed."""
+    def newest(self, wait_s: float) -> Frame | None:
+        """The newest frame not yet given out, or None if none comes in that time."""
         with self._arrived:
-            while self._newest is None and not self._stopping.is_set():
-                left_s = self._last_s + self._timeout_s - (time.perf_counter() - self._started_s)
-                if left_s <= 0:
-                    raise TimeoutError(f"{self._name} has sent no frame for {self._timeout_s:g} s.{self._failure}")
-                if not wait:
-                    break
-                self._arrived.wait(min(left_s, RETRY_S))
+            self._arrived.wait_for(lambda: self._newest, wait_s)
             frame, self._newest = self._newest, None
-            return frame
+            silent_s = time.perf_counter() - self._started_s - self._last_s
+        if frame is None and silent_s > self._timeout_s and not self._stopping.is_set():
+            raise TimeoutError(f"{self._name} has sent no frame for {self._timeout_s:g} s.{self._failure}")
+        return frame
 
     def close(self) -> None:
         self._stopping.set()

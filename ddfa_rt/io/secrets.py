@@ -2,11 +2,12 @@
 
 import re
 
-_LOGIN = re.compile(r"(?<=://)\S*@")
-_QUERY = re.compile(r"(://[^\s?]*)\?\S+")
+_QUERY = re.compile(r"(:/+[^\s?]*)\?[^\s@=]*=\S*")
+_LOGIN = re.compile(r"(:/+)\S*@")  # One slash will do: a URL that was taken for a path has lost the other.
+_BARE_LOGIN = re.compile(r"(?<!\S)[^\s/:]+:[^\s/]\S*@")
 _FIELD = re.compile(r"(?i)((?:password|passwd|pwd|pass|token)=)[^\s&/]+")
 
 
 def redact(text: str) -> str:
-    """The text with each URL's login and query hidden. Some cameras take the password in the path, so that goes too."""
-    return _FIELD.sub(r"\1***", _QUERY.sub(r"\1?***", _LOGIN.sub("***@", text)))
+    """The text with each URL's query and login hidden, and a password in the path, where some cameras take it."""
+    return _FIELD.sub(r"\1***", _BARE_LOGIN.sub("***@", _LOGIN.sub(r"\1***@", _QUERY.sub(r"\1?***", text))))

@@ -2,13 +2,15 @@
 
 import math
 import os
-import re
+import warnings
 import weakref
 from collections.abc import Callable, Generator
 from functools import partial
 from numbers import Integral
 from pathlib import Path
 from typing import Any, Self
+from urllib.parse import urlsplit
+from urllib.request import url2pathname
 
 import av
 
@@ -16,7 +18,7 @@ from ddfa_rt.images import Frame
 from ddfa_rt.io import decoding
 from ddfa_rt.io.cameras import camera_address, camera_pictures
 from ddfa_rt.io.live import LiveReader, Pictures
-from ddfa_rt.io.photos import PHOTO_SUFFIXES, photos_in, read_image
+from ddfa_rt.io.photos import is_photo, pages, photos_in
 from ddfa_rt.io.secrets import redact
 
 CAMERA_PREFIX = "camera:"
@@ -29,6 +31,7 @@ class Video:
         self.name = name  # Safe to print: it holds no password.
         self.frame_count: int | None = None  # As the container claims, for progress bars.
         self.files: list[Path] = []
+        self.sound_from: str | None = None  # What to give `OverlayWriter`. It may hold a password.
         self._frames = frames
         self._live: LiveReader | None = None
         self._release = weakref.finalize(self, release)
@@ -37,9 +40,9 @@ class Video:
     def is_live(self) -> bool:
         return self._live is not None
 
-    def poll(self) -> Frame | None:
-        """The next frame without waiting for it: None if a live source has nothing new, or a file has ended."""
-        return self._live.newest(wait=False) if self._live else next(self, None)
+    def poll(self, wait_s: float = 0) -> Frame | None:
+        """The next frame; None if a live source has nothing new within `wait_s`, or a file has ended."""
+        return self._live.newest(wait_s) if self._live else next(self, None)
 
     def close(self) -> None:
         if not self._live:  # A live source may be closed from another thread, whose loop then ends.
@@ -81,7 +84,9 @@ def read_video(
     if isinstance(source, Integral):
         return _live(f"camera {source}", partial(camera_pictures, int(source), size, fps), timeout_s)
     text = os.fspath(source)  # type: ignore[arg-type]
-    if re.match(r"[a-zA-Z][a-zA-Z0-9+.-]+://", text):
+    if text.lower().startswith("file://"):
+        text = url2pathname(urlsplit(text).path)
+    elif decoding.is_url(text):
         return _network(text, timeout_s)
     path = Path(text)
     if path.is_char_device() or (text.startswith(CAMERA_PREFIX) and not path.exists()):
@@ -91,20 +96,29 @@ def read_video(
         return _live(text, partial(_stream_pictures, opener, text), timeout_s)
     if not path.exists():
         raise FileNotFoundError(f"{redact(text)} does not exist.")
-    if path.is_dir() or path.suffix.lower() in PHOTO_SUFFIXES:
+    if path.is_dir() or (is_photo(path) and path.suffix.lower() != ".gif"):
         photos = photos_in(path) if path.is_dir() else [path]
-        video = Video(
-            text,
-            (
-                Frame(read_image(photo), index / (fps or decoding.USUAL_RATE), index)
-                for index, photo in enumerate(photos)
-            ),
-        )
+        video = Video(text, _photo_frames(photos, 1 / (fps or decoding.USUAL_RATE)))
         video.frame_count, video.files = len(photos), photos
         return video
     video = _recording(decoding.open_container(f"file:{path}", text), text)
-    video.files = [path]
+    video.files, video.sound_from = [path], text if path.is_file() else None
     return video
+
+
+def _photo_frames(photos: list[Path], interval_s: float) -> Generator[Frame, None, None]:
+    """A photo that cannot be read leaves a gap, so that the rest keep their numbers and times."""
+    index, time_s, failures = 0, 0.0, 0
+    for photo in photos:
+        try:
+            for image, lasts_s in pages(photo):
+                yield Frame(image, time_s, index)
+                index, time_s = index + 1, time_s + (lasts_s or interval_s)
+        except ValueError as error:
+            index, time_s, failures = index + 1, time_s + interval_s, failures + 1
+            if failures == len(photos):
+                raise
+            warnings.warn(f"{error} It was left out.", decoding.DamagedVideoWarning, stacklevel=3)
 
 
 def _recording(container: Any, name: str) -> Video:
@@ -121,8 +135,10 @@ def _network(url: str, timeout_s: float) -> Video:
     options = {"rtsp_flags": "prefer_tcp", "analyzeduration": "200000", "fpsprobesize": "0"}
     opener = partial(decoding.open_container, url, name, timeout=timeout_s, options=options)
     container = opener()
-    if container.duration:  # A file on a server: it has an end, and no frame may be dropped.
-        return _recording(container, name)
+    if container.duration or (container.size or 0) > 0:  # A file on a server: no frame may be dropped.
+        video = _recording(container, name)
+        video.sound_from = url
+        return video
     unused = [container]
     return _live(name, partial(_stream_pictures, lambda: unused.pop() if unused else opener(), name), timeout_s)
 

@@ -1,8 +1,10 @@
 """The overlay as an MP4 that browsers play."""
 
+import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from fractions import Fraction
+from itertools import chain, groupby
 from pathlib import Path
 from typing import Any
 
@@ -11,17 +13,18 @@ import av
 from ddfa_rt.drawing import DEFAULT_STYLE, Style, checked_styles, draw
 from ddfa_rt.face import Face
 from ddfa_rt.images import Frame
-from ddfa_rt.io.decoding import USUAL_RATE, start_s
+from ddfa_rt.io.decoding import USUAL_RATE, DamagedVideoWarning, is_url, open_container, start_s
+from ddfa_rt.io.secrets import redact
 from ddfa_rt.outputs.base import FileOutput, PathName
 
 TICK = Fraction(1, 90_000)
 FORMATS = {".mp4": "mp4", ".m4v": "mp4", ".mov": "mov", ".mkv": "matroska"}
-SOUND_RATE = 48_000
+SOUND_RATE, SOUND_TIMEOUT_S = 48_000, 30
 BT601 = 6  # FFmpeg's number for the matrix that it converts with. Untagged, players would assume another.
 
 
 class OverlayWriter(FileOutput):
-    """H.264 at the frames' own times, with the sound of the file `sound_from`."""
+    """H.264 at the frames' own times, with the sound of the video `sound_from`."""
 
     def __init__(
         self,
@@ -35,7 +38,10 @@ class OverlayWriter(FileOutput):
         kind = FORMATS.get(Path(path).suffix.lower())
         if kind is None:
             raise ValueError(f"{path} must end in one of {', '.join(FORMATS)}.")
-        self._source: Any = None if sound_from is None else av.open(f"file:{sound_from}", metadata_errors="replace")
+        self._source: Any = None
+        if sound_from is not None:
+            address = str(sound_from) if is_url(str(sound_from)) else f"file:{sound_from}"
+            self._source = open_container(address, redact(str(sound_from)), timeout=SOUND_TIMEOUT_S)
         super().__init__(path, overwrite)
         self._style = style
         self._container: Any = av.open(f"file:{self._file.path}", "w", format=kind, options={"movflags": "+faststart"})
@@ -88,15 +94,24 @@ class OverlayWriter(FileOutput):
 
 
 def _sounds(source: Any) -> Iterator[Any]:
-    """Stereo at one rate, on the video's clock. It ends where the file's sound is damaged."""
-    resampler = av.AudioResampler("fltp", "stereo", SOUND_RATE)
+    """Stereo at one rate, on the video's clock."""
     position = 0
-    with suppress(av.FFmpegError, ValueError):
-        for decoded in source.decode(audio=0):
-            for sound in resampler.resample(decoded):
-                stamped = position if sound.time is None else round((sound.time - start_s(source)) * SOUND_RATE)
-                # Stamps are rounded in some containers, so only a real gap moves the sound.
-                position = stamped if stamped > position + SOUND_RATE // 50 else position
-                sound.pts, sound.time_base = position, Fraction(1, SOUND_RATE)
-                position += sound.samples
-                yield sound
+    # A broadcast, or files joined together, may change format partway, and a resampler takes only one.
+    for _, run in groupby(_decoded(source), lambda sound: (sound.format.name, sound.layout.name, sound.rate)):
+        resampler = av.AudioResampler("fltp", "stereo", SOUND_RATE)
+        for sound in chain.from_iterable(map(resampler.resample, run)):
+            stamped = position if sound.time is None else round((sound.time - start_s(source)) * SOUND_RATE)
+            # Stamps are rounded in some containers, so only a real gap moves the sound.
+            position = stamped if stamped > position + SOUND_RATE // 50 else position
+            sound.pts, sound.time_base = position, Fraction(1, SOUND_RATE)
+            position += sound.samples
+            yield sound
+
+
+def _decoded(source: Any) -> Iterator[Any]:
+    try:
+        for packet in source.demux(audio=0):
+            with suppress(av.InvalidDataError):  # A damaged packet leaves a gap.
+                yield from packet.decode()
+    except av.FFmpegError as error:
+        warnings.warn(f"The overlay's sound ends early: {error.strerror}.", DamagedVideoWarning, stacklevel=1)

@@ -31,8 +31,9 @@ class PlotWriter(FileOutput):
 
     def _write(self, frame: Frame, faces: Sequence[Face]) -> None:
         for face in faces:
+            blendshapes = face.blendshapes
             values = [
-                face.blendshapes[name] if name in face.blendshapes else getattr(face.pose, name)
+                blendshapes[name] if name in blendshapes else getattr(face.pose, name)
                 for names in PANELS.values()
                 for name in names
             ]

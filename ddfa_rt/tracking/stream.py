@@ -10,10 +10,11 @@ from ddfa_rt.batch import frame_record
 from ddfa_rt.detection.pyramid import Area
 from ddfa_rt.engine import CONFIDENCE, Engine, Job, place_of, same_face
 from ddfa_rt.face import Face
-from ddfa_rt.tracking.appearance import face_picture, scene_picture
+from ddfa_rt.tracking.appearance import face_picture, scene_change, scene_picture
 from ddfa_rt.tracking.track import ALIKE, Sighting, Track
 
 USUAL_FRAME_S = 1 / 30
+FIRST_UNREST = 0.04  # Before a video has shown how much it changes.
 DOUBT_LASTS_S = 0.6
 SWEEP_S = 0.27  # While faces are tracked, the search for newcomers covers the frame once in this time.
 REACH, REACH_PER_S = 1.5, 2.0  # How many face sizes away a lost face may turn up, unless it is plainly the same.
@@ -32,6 +33,7 @@ class Stream:
         self._given_s: float | None = None
         self._clock_s = 0.0  # Always rises, whatever the caller's times do.
         self._swept = 0.0
+        self._scenes: list[Float32Array] = []  # Of the last two frames.
 
     def advance(self, image: UInt8Array, time_s: float | None) -> Job[list[Face]]:
         engine = self._engine
@@ -63,8 +65,11 @@ class Stream:
             else:
                 track.hidden = True
         for sighting in newcomers:
-            self._tracks.append(Track(self._next_id, sighting))
+            self._tracks.append(
+                Track(self._next_id, sighting, scene_change(*self._scenes) if len(self._scenes) == 2 else FIRST_UNREST)
+            )
             self._next_id += 1
+        self._scenes = [*self._scenes[-1:], scene]
         shown = (track for track in self._tracks if not track.hidden)
         return [engine.face(image, track.id, track.confidence, track.smoothed, corrected=True) for track in shown]
 

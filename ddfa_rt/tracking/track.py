@@ -13,6 +13,7 @@ from ddfa_rt.tracking.smoothing import smooth
 
 VELOCITY_SETTLES_S, LOOKS_SETTLE_S = 0.04, 0.3
 UNREST_HALVES_S = 0.06
+QUICK_TURN_DEG = (7, 14)
 COASTS_FOR_S = 0.5
 # The share of a scene's points that must change for a cut: from the least, in a still scene, to what always counts.
 LEAST_CUT, SURE_CUT = 0.06, 0.35
@@ -29,7 +30,8 @@ class Sighting(NamedTuple):
 
 
 class Track:
-    def __init__(self, face_id: int, sighting: Sighting) -> None:
+    def __init__(self, face_id: int, sighting: Sighting, unrest: float) -> None:
+        """`unrest` is how much the scene was changing from frame to frame before this one."""
         self.id = face_id
         self.last = sighting
         self.hidden = False
@@ -37,7 +39,7 @@ class Track:
         self._usual_looks = sighting.looks
         self._born_s = sighting.time_s
         self._velocity = (0.0, 0.0)
-        self._unrest, self._cut_from = 0.0, False
+        self._unrest, self._cut_from = unrest, False
         self.sure_s = sighting.time_s  # When it was last plainly a face.
 
     @property
@@ -64,9 +66,17 @@ class Track:
         Not so once the cut itself has been seen, from one frame to the next.
         """
         ordinary = 0 if self._cut_from else 3 * self._unrest + 0.25 * (sighting.time_s - self.last.time_s)
-        if scene_change(self.last.scene, sighting.scene) < min(LEAST_CUT + ordinary, SURE_CUT):
+        change = scene_change(self.last.scene, sighting.scene)
+        if change < min(LEAST_CUT + ordinary, max(SURE_CUT, min(2 * self._unrest, 0.6))):
             return True
-        if best_half_likeness(self.last.looks, sighting.looks) > SAME_HALF - min(ordinary, 0.12):
+        allowance = min(ordinary, 0.12)
+        if (
+            change < SURE_CUT
+        ):  # A head that turns quickly changes this much of a scene by itself, and its own looks too.
+            first, second = self.last.fit[:4], sighting.fit[:4]
+            cosine = abs(first @ second) / math.sqrt((first @ first) * (second @ second))
+            allowance += np.interp(2 * math.degrees(math.acos(min(cosine, 1))), QUICK_TURN_DEG, (0, 0.25))
+        if best_half_likeness(self.last.looks, sighting.looks) > SAME_HALF - allowance:
             return True
         self._cut_from |= not self.hidden
         return False
@@ -95,9 +105,8 @@ class Track:
         self._usual_looks = self._usual_looks + (sighting.looks - self._usual_looks) * np.float32(
             elapsed / (elapsed + LOOKS_SETTLE_S)
         )
-        self._unrest = max(
-            scene_change(self.last.scene, sighting.scene), self._unrest * 0.5 ** (elapsed / UNREST_HALVES_S)
-        )
+        fading = 0.5 ** (elapsed / UNREST_HALVES_S) if self.last.time_s > self._born_s else 0
+        self._unrest = max(scene_change(self.last.scene, sighting.scene), self._unrest * fading)
         if smoothing:
             smooth(self.smoothed, sighting.fit, elapsed, sighting.time_s - self._born_s, smoothing)
         else:
