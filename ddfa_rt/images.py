@@ -69,7 +69,7 @@ def _as_displayed(pixels: UInt8Array, picture: Any) -> UInt8Array:
     from av.sidedata.sidedata import SideDataContainer
 
     # A new container, since the frame's own makes a reference cycle, and frames would pile up until it was collected.
-    matrix = SideDataContainer(picture).get("DISPLAYMATRIX")
+    matrix = SideDataContainer(picture).get("DISPLAYMATRIX")  # type: ignore[call-arg]
     if matrix is None:
         return pixels
     a, b, _, c, d = np.frombuffer(matrix, np.int32)[:5].tolist()

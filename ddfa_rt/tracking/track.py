@@ -15,8 +15,9 @@ VELOCITY_SETTLES_S, LOOKS_SETTLE_S = 0.04, 0.3
 UNREST_HALVES_S = 0.06
 QUICK_TURN_DEG = (7, 14)
 COASTS_FOR_S = 0.5
-# The share of a scene's points that must change for a cut: from the least, in a still scene, to what always counts.
+# The share of a scene's points that change at a cut: the least, in a still scene, and what nearly always counts.
 LEAST_CUT, SURE_CUT = 0.06, 0.35
+STILL = 0.01
 SAME_HALF = 0.87  # One face in successive frames is more alike than this, and two people are less.
 ALIKE = 0.72  # The same for whole pictures, some time apart.
 
@@ -70,11 +71,9 @@ class Track:
         if change < min(LEAST_CUT + ordinary, max(SURE_CUT, min(2 * self._unrest, 0.6))):
             return True
         allowance = min(ordinary, 0.12)
-        if (
-            change < SURE_CUT
-        ):  # A head that turns quickly changes this much of a scene by itself, and its own looks too.
+        if change < SURE_CUT and self._unrest > STILL:  # A head in mid-turn changes this much by itself.
             first, second = self.last.fit[:4], sighting.fit[:4]
-            cosine = abs(first @ second) / math.sqrt((first @ first) * (second @ second))
+            cosine = abs(float(first @ second)) / math.sqrt((first @ first) * (second @ second))
             allowance += np.interp(2 * math.degrees(math.acos(min(cosine, 1))), QUICK_TURN_DEG, (0, 0.25))
         if best_half_likeness(self.last.looks, sighting.looks) > SAME_HALF - allowance:
             return True
