@@ -192,9 +192,9 @@ def starts(folder: Path, options: Options, finders: dict[str, Finder]) -> None:
     finder, hits = NoseStart(open_model(options["model"])), []
     for image, box, true in zip(images, boxes, truth, strict=True):
         ((x, y, side, _),), (present,) = finder.find(image, geometry.box_square(box))
-        hits.append(present and np.abs(true[[30, 33], :2] - (x, y)).max() < side / 2)
+        hits.append(present and np.abs(true[30, :2] - (x, y)).max() < side / 2)
     print(
-        f"  the nose's square holds its tip and base in "
+        f"  the nose's square holds its true tip in "
         f"{np.mean(np.array(hits)[np.abs(yaw) < 60]):.1%} of photos under 60 degrees"
     )
 

@@ -69,7 +69,7 @@ def _axes(overlay: UInt8Array, face: Face) -> None:
     matrix = geometry.scaled_rotation(face.parameters)[:2]
     for direction, colour in AXES:
         dx, dy = (matrix @ direction).tolist()
-        strokes.line(overlay, x, y, x + dx, y + dy, colour, 1.0, max(round(_size(face) / 90), 2))
+        strokes.line(overlay, x, y, x + dx, y + dy, colour, max(round(_size(face) / 90), 2))
 
 
 def _surface(overlay: UInt8Array, face: Face, colours: FloatArray, opacity: float) -> None:

@@ -13,7 +13,7 @@ from ddfa_rt.outputs.pacing import Pacer
 from ddfa_rt.outputs.puppet import Sender
 from ddfa_rt.tracking.tracker import Tracker
 
-AHEAD = 4  # Frames that may wait between two threads.
+AHEAD = 10  # Frames that may wait between two threads.
 
 
 def feed(video: Video, tracker: Tracker, outputs: list[Output], stop: threading.Event) -> None:

@@ -9,9 +9,9 @@ from ddfa_rt.arrays import Float32Array
 from ddfa_rt.jit import kernel
 
 FIRST_IDENTITY, FIRST_EXPRESSION = IDENTITY.start, EXPRESSION.start
-POSE_SETTLES_S, EXPRESSION_SETTLES_S, IDENTITY_SETTLES_S = 0.35, 0.15, 1.5
+POSE_SETTLES_S, EXPRESSION_SETTLES_S, IDENTITY_SETTLES_S = 0.3, 0.15, 1.5
 # How far the raw fit strays from a still face. Anything well beyond is movement, and passes at once.
-SHIFT_NOISE_MM, TURN_NOISE_MM, EXPRESSION_NOISE = 0.45, 0.85, 0.04
+SHIFT_NOISE_MM, TURN_NOISE_MM, EXPRESSION_NOISE = 0.28, 0.65, 0.04
 LEVER_MM = 65  # The typical distance of a landmark from the pivot.
 
 

@@ -16,7 +16,8 @@ from ddfa_rt.tracking.track import ALIKE, Sighting, Track
 USUAL_FRAME_S = 1 / 30
 FIRST_UNREST = 0.04  # Before a video has shown how much it changes.
 DOUBT_LASTS_S = 0.6
-SWEEP_S = 0.27  # While faces are tracked, the search for newcomers covers the frame once in this time.
+SWEEP_SCORE = 0.45  # A sweep passes over the faintest candidates: furniture would cost a cascade on every round.
+SWEEP_S = 0.29  # While faces are tracked, the search for newcomers covers the frame once in this time.
 REACH, REACH_PER_S = 1.5, 2.0  # How many face sizes away a lost face may turn up, unless it is plainly the same.
 
 
@@ -115,7 +116,8 @@ class Stream:
         order, first = [part for sweep in sweeps for part in sweep], int(self._swept)
         self._swept += len(sweeps[0]) * min(elapsed_s / SWEEP_S, 1)
         due = [order[place % len(order)] for place in range(first, int(self._swept))]
-        return self._engine.candidates(image, due) if due else np.empty((0, 5))
+        candidates = self._engine.candidates(image, due) if due else np.empty((0, 5))
+        return candidates[candidates[:, 4] >= SWEEP_SCORE]
 
     def _reunite(self, sightings: list[Sighting], seen: dict[Track, Sighting]) -> list[Sighting]:
         """Give sightings to the lost tracks that they continue, by adding to `seen`. Returns the rest."""
