@@ -12,7 +12,7 @@ from ddfa_rt.face_model import FaceModel
 from ddfa_rt.model_folder import ModelFolder
 from ddfa_rt.patches import HelperNetwork
 
-NOSE, NOSE_BASE = slice(27, 36), [31, 35]
+NOSE, NOSE_BASE = slice(28, 36), [31, 35]
 NOSE_MM = 48  # The side of the square around a nose.
 NOSE_SHARE = 1 / 3  # Its usual share of the face's size.
 FACE_CONTEXT, NOSE_CONTEXT = 1.35, 1.5  # How much more than its square each network sees.
