@@ -56,7 +56,7 @@ class Engine:
         self.model = open_model(options.model)
         stages = self.model.architecture.stages if options.stages is None else options.stages
         check_range("stages", stages, 0, self.model.architecture.stages, Integral)
-        self.backend, self.why_this_device = open_backend(options.device, self.model, options.threads)
+        self.backend, _ = open_backend(options.device, self.model, options.threads)
         self.cascade = Cascade(self.backend, self.model, stages)
         self.detector: PyramidDetector | ExternalDetector
         if options.detector == "default":

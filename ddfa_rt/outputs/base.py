@@ -89,7 +89,7 @@ class FileOutput(Output):
             raise ValueError(f"{self._file.name} is closed.")
         try:
             self._write(frame, faces)
-        except Exception:  # Not Ctrl-C, which falls between two whole writes.
+        except Exception:  # Not Ctrl-C, after which the frames so far are kept.
             with self._file.guard():
                 raise
         self._written += 1
