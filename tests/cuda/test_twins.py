@@ -98,9 +98,9 @@ def test_nvrtc_compiles(name, target):
     _, program = nvrtc.nvrtcCreateProgram(sources.source(name).encode(), b"kernel.cu", 0, [], [])
     options = [option.encode() for option in (*sources.OPTIONS, f"--gpu-architecture={target}")]
     (status,) = nvrtc.nvrtcCompileProgram(program, len(options), options)
-    log = b" " * nvrtc.nvrtcGetProgramLogSize(program)[1]
+    log = bytearray(nvrtc.nvrtcGetProgramLogSize(program)[1])
     nvrtc.nvrtcGetProgramLog(program, log)
     assert (int(status), log.strip(b"\0 ")) == (0, b"")
-    binary = b" " * nvrtc.nvrtcGetCUBINSize(program)[1]
+    binary = bytearray(nvrtc.nvrtcGetCUBINSize(program)[1])
     nvrtc.nvrtcGetCUBIN(program, binary)
     assert f".text.{name}".encode() in binary
