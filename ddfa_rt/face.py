@@ -59,8 +59,9 @@ class Face:
     @cached_property
     def vertices(self) -> Float32Array:
         """(V, 3) pixels."""
-        mesh = self.face_model.face
-        return read_only(place_points(self.parameters, mesh.mean, mesh.basis)[0])
+        model, in_steps = self.face_model, self.parameters.copy()
+        in_steps[SHAPE] *= model.mode_steps
+        return read_only(place_points(in_steps, model.mean[: len(model.uv)], model.face_modes)[0])
 
     @cached_property
     def vertices_mm(self) -> Float32Array:

@@ -98,6 +98,11 @@ class FaceModel:
         return self._first_vertices(len(self.uv))
 
     @cached_property
+    def face_modes(self) -> np.ndarray:
+        """`face.basis` as it is stored, in whole steps: a quarter of the memory to read for each mesh."""
+        return np.ascontiguousarray(self.modes[:, : len(self.uv)]).reshape(len(self.modes), -1)
+
+    @cached_property
     def head(self) -> Points:
         return self._first_vertices(len(self.mean))
 

@@ -14,7 +14,7 @@ FIRST_SHAPE = SHAPE.start
 def place_points(
     parameters: Float32Array,  # (257 or more,)
     mean: Float32Array,  # (P, 3)
-    basis: Float32Array,  # (251, P * 3)
+    basis: np.ndarray,  # (251, P * 3)
 ) -> tuple[Float32Array, tuple[float, float, float, float]]:
     """(P, 3) pixels, and the box around them."""
     points = mean.copy()
@@ -23,7 +23,7 @@ def place_points(
         amount = parameters[FIRST_SHAPE + mode]
         if amount != 0:
             for i in range(len(flat)):
-                flat[i] += amount * basis[mode, i]
+                flat[i] += amount * np.float32(basis[mode, i])
     m = matrix_entries(parameters[0], parameters[1], parameters[2], parameters[3])
     x0, y0, x1, y1 = np.inf, np.inf, -np.inf, -np.inf
     for i in range(len(points)):
