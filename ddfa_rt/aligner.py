@@ -70,14 +70,13 @@ class Aligner:
     def _in_squares(self, image: UInt8Array, squares: FloatArray) -> Job[list[Float32Array]]:
         fits = yield image, self._engine.starts(image, squares)
         for fit, (x, y, size, _) in zip(fits, squares.tolist(), strict=True):
-            starts = [fit[None, :PARAMETER_COUNT]]
+            others = fit[None, :PARAMETER_COUNT]
             if fit[CONFIDENCE] < SURE:
                 readings = np.array([(x, y, size * share, roll) for share, roll in OTHER_READINGS])
-                starts.append(self._engine.model.face_model.frontal_start(readings))
-                starts = [(yield image, np.concatenate(starts))]
+                others = yield image, np.concatenate([others, self._engine.model.face_model.frontal_start(readings)])
             elif 1 / WELL_FITTING < place_of(fit)[2] / size < WELL_FITTING:
                 continue
-            others = yield image, starts[0]
+            others = yield image, others
             # A fit that has wandered off to a neighbour is no answer for this box.
             merit = others[:, CONFIDENCE] * [math.dist(place_of(other)[:2], (x, y)) < size / 2 for other in others]
             merit[1:] -= PREFER_UPRIGHT

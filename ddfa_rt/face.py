@@ -105,10 +105,7 @@ class Face:
 
     @cached_property
     def pose(self) -> Pose:
-        quaternion = self.parameters[:4].tolist()
-        rotation = np.array(geometry.matrix_entries(*quaternion)).reshape(3, 3) / sum(
-            part * part for part in quaternion
-        )
+        rotation = geometry.rotation(self.parameters[:4].astype(float))
         if self._view.corrected:
             rotation = self._sightline.turn @ rotation
         position = self._sightline.pivot_mm + rotation @ self.face_model.origin * self.size_ratio

@@ -51,7 +51,8 @@ def align(
     photos = [photo for source in sources for photo in (photos_in(source) if source.is_dir() else [source])]
     overlays = _names(output, photos, PHOTO_SUFFIXES, ".png")
     meshes = [_names(path, photos, {suffix}, suffix) for path, suffix in ((obj, ".obj"), (ply, ".ply")) if path]
-    shared.check_outputs([csv, jsonl, *overlays, *(name for names in meshes for name in names)], photos, overwrite)
+    inputs = shared.identities(photos)
+    shared.check_outputs([csv, jsonl, *overlays, *(name for names in meshes for name in names)], inputs, overwrite)
     from ddfa_rt import Aligner, Frame, draw, outputs
     from ddfa_rt.drawing import checked_styles
     from ddfa_rt.outputs.base import whole_file
@@ -88,7 +89,7 @@ def align(
                     write_image(pending, draw(frame, faces, style=styles), overlays[index].suffix)
             for face, name in ((face, names[index]) for face in faces for names in meshes):
                 path = name.with_stem(f"{name.stem}-{face.id}") if face.id else name
-                shared.check_outputs(mesh_files(path), photos, overwrite)
+                shared.check_outputs(mesh_files(path), inputs, overwrite)
                 outputs.save_mesh(path, face, frame, overwrite=overwrite)
             if not (tables or overlays or meshes):
                 for face in faces:

@@ -74,7 +74,7 @@ def track(
     with ExitStack() as stack:
         opened = stack.enter_context
         video = opened(read_video(resolve_source(source), size=wanted_size, fps=fps, timeout_s=timeout_s))
-        shared.check_outputs([output, csv, jsonl, glb, plot], video.files, overwrite)
+        shared.check_outputs([output, csv, jsonl, glb, plot], shared.identities(video.files), overwrite)
         tracker = Tracker(smoothing=smoothing, forget_after_s=forget_after_s, **settings)
         stop, summary = opened(interruption()), outputs.Summary()
         files: list[tuple[Any, Callable[..., outputs.Output]]] = [
