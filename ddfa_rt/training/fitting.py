@@ -47,6 +47,12 @@ OPPOSITES = [
     for side in ("Left", "Right")
 ]
 OPPOSITES_COST = 150
+# Eyes turn together, so what differs between them is the teacher's noise.
+YOKED = [
+    (BLENDSHAPES.index(f"eyeLook{left}Left"), BLENDSHAPES.index(f"eyeLook{right}Right"))
+    for left, right in (("In", "Out"), ("Out", "In"), ("Up", "Up"), ("Down", "Down"))
+]
+YOKE_COST = 1500
 IRIS_DEVIATION_MM = 0.3
 # The teacher leaves a shut eye this far open, as a share of its width; an ordinary open eye is at least the second.
 SHUT_EYE, OPEN_EYE = 0.105, 0.245
@@ -129,6 +135,8 @@ class Fitter:
             reduced = curvature[FREE:, FREE:] - curvature[FREE:, :FREE] @ link
             for first, second in OPPOSITES:
                 reduced[[first, second], [second, first]] += OPPOSITES_COST
+            for pair in YOKED:
+                reduced[np.ix_(pair, pair)] += YOKE_COST * np.array([[1, -1], [-1, 1]])
             expression = minimise_in_unit_box(reduced, pull[FREE:] - link.T @ pull[:FREE] - cost, 100)
             free = scipy.linalg.cho_solve(factor, pull[:FREE], check_finite=False) - link @ expression
             turn, shift, scale = (

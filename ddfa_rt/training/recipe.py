@@ -29,7 +29,7 @@ class Schedule:
 @dataclass(frozen=True)
 class Recipe:
     architecture: Architecture = field(default_factory=Architecture)
-    cascade: Schedule = Schedule(steps=15_000, batch_size=80)
+    cascade: Schedule = Schedule(steps=24_000, batch_size=80)
     detector: Schedule = Schedule(steps=6_000, batch_size=24, learning_rate=5e-3, weight_decay=0.03)
     refiner: Schedule = Schedule(steps=3_000, batch_size=64)
     nose: Schedule = Schedule(steps=3_000, batch_size=48, learning_rate=4e-3)
@@ -37,9 +37,9 @@ class Recipe:
     regenerated_share: float = 0.0  # Of a later stage's starts; the rest are the fits that the stage before just made.
     blanked: tuple[Literal["pncc", "paf"], ...] = ()  # Features that the stages are denied, for ablations.
     # The stages start with one set of weights, which learns from all their passes, and part at this share of the steps.
-    part_stages_at: float = 0.8
-    self_label_at: tuple[float, ...] = (0.16, 0.25, 0.42, 0.62, 0.8)
-    detector_at: float = 0.16  # The share of the cascade's steps that is its warm-up.
+    part_stages_at: float = 0.5
+    self_label_at: tuple[float, ...] = (0.1, 0.16, 0.26, 0.4, 0.5, 0.8)
+    detector_at: float = 0.1  # The share of the cascade's steps that is its warm-up.
     workers: int = 2
     device: str = "cpu"
     fine_tunes: bool = False

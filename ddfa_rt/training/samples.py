@@ -7,15 +7,17 @@ import cv2
 import numpy as np
 
 from ddfa_rt import geometry
-from ddfa_rt.architecture import SHAPE
+from ddfa_rt.architecture import EXPRESSION, PARAMETER_COUNT, SHAPE
 from ddfa_rt.arrays import BoolArray, Float32Array, FloatArray, UInt8Array
 from ddfa_rt.face_model import FaceModel
-from ddfa_rt.training import augment, canvas
+from ddfa_rt.training import augment, canvas, props
 from ddfa_rt.training.corpus import Corpus, square_of
 
 POOL_SIZE = 25_000
 REPAINT_SHARE = 0.12  # Painting costs more than a pass of a network, so a canvas is drawn about eight times.
-NO_FACE_SHARE, OCCLUDED_SHARE, CUT_OFF_SHARE, TRACKED_SHARE = 0.09, 0.25, 0.06, 0.3
+NO_FACE_SHARE, OCCLUDED_SHARE, CUT_OFF_SHARE, TRACKED_SHARE = 0.09, 0.25, 0.06, 0.25
+PROP_SHARES = {props.mask: 0.04, props.glasses: 0.03, props.infrared: 0.04}
+CLIP_SHARE = 0.1  # Of the fits that the cascade ends on; each starts the next frame of a short clip.
 FACE_SIZE = 140 / canvas.MM_PER_PIXEL
 
 
@@ -24,6 +26,7 @@ class Samples(NamedTuple):
     truth: Float32Array  # (N, 257)
     start: Float32Array  # (N, 257)
     has_face: BoolArray  # (N,)
+    clean: list[UInt8Array]  # Before anything was put in the way, or the camera spoiled them.
 
 
 def disturbed(parameters: Float32Array, strength: FloatArray, random: np.random.Generator) -> Float32Array:
@@ -42,6 +45,7 @@ class Sampler:
         self._pool: list[canvas.Canvas] = []
         # Images with no face that a whole cascade took for one, with its fit: what a mesh stuck to a wall looks like.
         self.decoys: deque[tuple[UInt8Array, Float32Array]] = deque(maxlen=500)
+        self._clips: list[tuple[UInt8Array, Float32Array, Float32Array]] = []
 
     def canvases(self, count: int, repaint_share: float) -> list[canvas.Canvas]:
         while len(self._pool) < min(10 * count, 1000):
@@ -57,18 +61,29 @@ class Sampler:
         has_face, flipped = random.random(count) > NO_FACE_SHARE, random.random(count) < 0.5
         truth = np.stack([item.parameters for item in drawn])
         truth[flipped] = model.mirrored(truth[flipped], canvas.SIZE)
-        images = []
-        for item, face, flip in zip(drawn, has_face, flipped, strict=True):
-            image = item.image if face else self.no_face(item)
-            if random.random() < OCCLUDED_SHARE:
-                image = augment.occlude(image, self.painter.corpus.backdrop(canvas.SIZE, random), FACE_SIZE, random)
-            if random.random() < CUT_OFF_SHARE:
-                image = self._cut_off(image)
-            images.append(augment.degrade(image, random)[:, :: -1 if flip else 1])
+        clean = [
+            (item.image if face else self.no_face(item))[:, :: -1 if flip else 1]
+            for item, face, flip in zip(drawn, has_face, flipped, strict=True)
+        ]
         start = self.starts(truth)
+        for index in np.flatnonzero(has_face)[: len(self._clips)]:
+            clean[index], truth[index], start[index] = self._clips.pop()
+        images = list(map(self._spoiled, clean, model.landmarks.in_image(truth)[..., :2]))
         for index in np.flatnonzero(~has_face)[::3][: len(self.decoys)]:
             images[index], start[index] = self.decoys.popleft()
-        return Samples(images, truth, start, has_face)
+        return Samples(images, truth, start, has_face, clean)
+
+    def continue_clips(self, samples: Samples, fits: Float32Array) -> None:
+        """Show some of these faces again in the next batch, seeded by their own (N, 258) fits.
+
+        Since the crop follows the seed, to move the seed is to move the head. The expression changes too.
+        """
+        random = self.random
+        held = samples.has_face & (fits[:, PARAMETER_COUNT] > 0.5) & (random.random(len(fits)) < CLIP_SHARE)
+        seeds = disturbed(fits[:, :PARAMETER_COUNT], random.exponential(0.5, len(fits)).clip(0, 3), random)
+        expression = seeds[:, EXPRESSION]
+        expression += random.random((len(fits), 1)) * (np.roll(expression, 1, axis=0) - expression)
+        self._clips = [(samples.clean[index], samples.truth[index], seeds[index]) for index in np.flatnonzero(held)]
 
     def rough_squares(self, truth: Float32Array) -> FloatArray:
         """(N, 4) rows of x, y, size and roll: the boxes that someone might give, were the photo turned."""
@@ -88,7 +103,8 @@ class Sampler:
         random, count = self.random, len(truth)
         start = self.painter.model.frontal_start(self.rough_squares(truth))
         tracked = disturbed(truth, random.exponential(0.9, count).clip(0, 3), random)
-        tracked[:, SHAPE] = 0.7 * np.roll(truth[:, SHAPE], 1, axis=0)  # Its own shape would give the answer away.
+        # Its own shape would give the answer away. With none at all, this is what the nose start gives.
+        tracked[:, SHAPE] = 0.7 * np.roll(truth[:, SHAPE], 1, axis=0) * (random.random((count, 1)) < 0.6)
         return np.where(random.random((count, 1)) < TRACKED_SHARE, tracked, start)
 
     def no_face(self, item: canvas.Canvas) -> UInt8Array:
@@ -109,6 +125,15 @@ class Sampler:
         if random.random() < 0.05:
             return np.full_like(item.image, random.integers(256))
         return self.painter.corpus.backdrop(canvas.SIZE, random)
+
+    def _spoiled(self, image: UInt8Array, points: FloatArray) -> UInt8Array:
+        random, image = self.random, np.ascontiguousarray(image)
+        for prop, share in PROP_SHARES.items():
+            if random.random() < share:
+                image = prop(image, points, 1 / canvas.MM_PER_PIXEL, random)
+        if random.random() < OCCLUDED_SHARE:
+            image = augment.occlude(image, self.painter.corpus.backdrop(canvas.SIZE, random), FACE_SIZE, random)
+        return augment.degrade(self._cut_off(image) if random.random() < CUT_OFF_SHARE else image, random)
 
     def _body_part(self) -> UInt8Array:
         """An ear, a neck, hair or clothes, from too close for the face to fit."""

@@ -102,6 +102,7 @@ def _loss(
         if regenerator:
             chosen = samples.has_face & (random.random(len(fits)) < regenerated_share)
             fits[chosen, :PARAMETER_COUNT] = regenerator.regenerate(samples.truth[chosen], number, random)
+    sampler.continue_clips(samples, fits)
     fooled = np.flatnonzero(~samples.has_face & (fits[:, PARAMETER_COUNT] > DECOY_CONFIDENCE))
     sampler.decoys += [(samples.images[index], fits[index, :PARAMETER_COUNT].copy()) for index in fooled]
     total = torch.stack(losses).mean()

@@ -5,13 +5,16 @@ from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 
 import numpy as np
+from PIL import Image
 from tqdm import tqdm
 
+from ddfa_rt import geometry
 from ddfa_rt.arrays import Float32Array, UInt8Array
 from ddfa_rt.training.workspace import Workspace
 
 POINTS = 478
 SHARD_SIZE = 500
+ROLLS_DEG = (0, 9)  # Each gives the teacher another crop, and so another draw of its noise.
 PADDINGS = (0.3, 0.0)  # The teacher's detector misses tight crops unless they are padded, and small faces if they are.
 
 
@@ -22,7 +25,17 @@ class Teacher:
         self._mesh = mediapipe.solutions.face_mesh.FaceMesh(refine_landmarks=True, min_detection_confidence=0.4)
 
     def points(self, image: UInt8Array) -> Float32Array:
-        """(478, 3) pixels of the one face in a BGR photo; NaN if there is none."""
+        """(478, 3) pixels of the one face in a BGR photo, as the mean over the crops that show one; else NaN."""
+        middle, found = (np.array(image.shape[1::-1]) - 1) / 2, []
+        for roll in ROLLS_DEG:
+            turned = Image.fromarray(image).rotate(roll, Image.Resampling.BICUBIC, fillcolor=(110, 110, 110))
+            points = self._in_one_crop(np.asarray(turned))
+            points[:, :2] = (points[:, :2] - middle) @ geometry.planar_turn(np.radians(roll)).T + middle
+            if np.isfinite(points).all():
+                found.append(points)
+        return np.asarray(np.mean(found, 0) if found else points, np.float32)
+
+    def _in_one_crop(self, image: UInt8Array) -> Float32Array:
         for padding in PADDINGS:
             border = round(padding * max(image.shape[:2]))
             padded = np.pad(image[..., ::-1], ((border, border), (border, border), (0, 0)), constant_values=110)
