@@ -5,7 +5,6 @@
 WORK_FOLDER is one that `ddfa-rt train` has taken through its `fit` step. Runs are kept under it, and resume.
 """
 
-import argparse
 import math
 from dataclasses import replace
 from pathlib import Path
@@ -17,6 +16,7 @@ import scoring
 import torch
 from accuracy import labelled
 from threadpoolctl import threadpool_limits
+from timing import parser_for
 
 from ddfa_rt import geometry
 from ddfa_rt.architecture import PARAMETER_COUNT
@@ -39,7 +39,7 @@ VARIANTS: dict[str, dict[str, Any]] = {
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser = parser_for(__doc__)
     for name in ("train", "work", "eval"):
         parser.add_argument(name, type=Path)
     parser.add_argument("--steps", type=int, default=900)

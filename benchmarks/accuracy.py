@@ -3,7 +3,6 @@
 python benchmarks/accuracy.py EVAL_FOLDER [--only aflw2000,helen]
 """
 
-import argparse
 import csv
 import itertools
 import json
@@ -16,7 +15,7 @@ from typing import Any
 import numpy as np
 import peer
 import scoring
-from fps import timed
+from timing import parser_for, timed
 
 import ddfa_rt
 from ddfa_rt import geometry
@@ -232,7 +231,7 @@ SETS = {run.__name__: run for run in (aflw2000, helen, closed_eyes, wider, fairf
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser = parser_for(__doc__)
     parser.add_argument("folder", type=Path)
     parser.add_argument("--only", default=",".join(SETS))
     parser.add_argument("--model")

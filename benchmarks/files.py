@@ -3,7 +3,6 @@
 python benchmarks/files.py VIDEO
 """
 
-import argparse
 import subprocess
 import sys
 import tempfile
@@ -13,8 +12,8 @@ from pathlib import Path
 
 import av
 import numpy as np
-from fps import timed
 from PIL import Image
+from timing import parser_for, timed
 
 import ddfa_rt
 from ddfa_rt.cli import SAMPLE, brief_errors
@@ -74,7 +73,7 @@ def memory(minutes: float, folder: Path) -> None:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser = parser_for(__doc__)
     parser.add_argument("video")
     parser.add_argument("--minutes", type=float, default=60, help="of video for the memory check; 0 for none")
     arguments = parser.parse_args()

@@ -5,34 +5,24 @@
 Decoding is not timed. Both get the same colour arrays, and take turns so that they meet the same machine.
 """
 
-import argparse
 import multiprocessing
 import sys
-import time
 from collections import defaultdict
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
-from contextlib import nullcontext
 from itertools import islice
 from typing import Any
 
 import numpy as np
 import peer
+import throughput
+from timing import parser_for, timed
 
 import ddfa_rt
 from ddfa_rt.arrays import UInt8Array
-from ddfa_rt.engine import Engine
-from ddfa_rt.options import Options
-from ddfa_rt.tracking.tracker import MIN_FACE_SIZE
+from ddfa_rt.cli import brief_errors
 
 TURN = 30  # Frames that each tracker takes at a time.
-
-
-def timed(work: Callable[..., Any], *arguments: Any) -> tuple[float, Any]:
-    """Milliseconds, and the result."""
-    start = time.perf_counter()
-    result = work(*arguments)
-    return 1000 * (time.perf_counter() - start), result
 
 
 def contenders(options: dict[str, Any], first: UInt8Array) -> dict[str, Callable[[UInt8Array], Any]]:
@@ -77,29 +67,6 @@ def compare(path: str, options: dict[str, Any], passes: int) -> None:
         print(f"ddfa-rt takes {np.mean(times['ddfa-rt']) / np.mean(times['MediaPipe']):.2f} x MediaPipe's mean time")
 
 
-def by_step(path: str, options: dict[str, Any]) -> None:
-    """On a GPU each step is waited for, so the sum is more than the graph's one launch."""
-    engine, tracker = Engine(Options(min_face_size=MIN_FACE_SIZE, **options)), ddfa_rt.Tracker(**options)
-    gpu = getattr(engine.backend, "gpu", None)
-    batch, steps = engine.cascade.plan(1)
-    load = engine.backend.runner(batch, steps=[step for _, step in steps])
-    times = defaultdict(list)
-    for frame in islice(ddfa_rt.read_video(path), 200):
-        image = frame.image
-        for face in tracker.update(image)[:1]:
-            load([image], face.parameters[None].copy())
-            spent: dict[str, float] = defaultdict(float)
-            with gpu.current() if gpu else nullcontext():
-                for name, step in steps:
-                    spent[name] += timed(step)[0] + (timed(gpu.wait)[0] if gpu else 0)
-            spent["(a whole search, when no face is known)"] = timed(engine.candidates, image)[0]
-            for name, milliseconds in spent.items():
-                times[name].append(milliseconds)
-    print(f"\nmedian ms by step, all stages together, on {engine.backend.description}")
-    for name, values in times.items():
-        print(f"{name:40}{np.median(values):8.3f}")
-
-
 def peak_memory_mb(path: str, options: dict[str, Any]) -> float:
     """Linux's high-water mark for this process."""
     tracker = ddfa_rt.Tracker(**options)
@@ -110,7 +77,7 @@ def peak_memory_mb(path: str, options: dict[str, Any]) -> float:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser = parser_for(__doc__)
     parser.add_argument("video")
     parser.add_argument("--device", default="cpu")
     parser.add_argument("--max-faces", type=int, default=1)
@@ -119,7 +86,7 @@ def main() -> None:
     arguments = parser.parse_args()
     options = {"device": arguments.device, "max_faces": arguments.max_faces, "model": arguments.model}
     compare(arguments.video, options, arguments.passes)
-    by_step(arguments.video, options)
+    throughput.report(next(ddfa_rt.read_video(arguments.video)).image, options)
     if sys.platform == "linux":
         with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as alone:
             print(
@@ -129,7 +96,5 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    from ddfa_rt.cli import brief_errors
-
     with brief_errors("fps.py"):
         main()

@@ -3,7 +3,6 @@
 python benchmarks/tracking.py EVAL_FOLDER [--only steadiness,crowd]
 """
 
-import argparse
 import json
 from collections.abc import Callable, Iterable
 from itertools import pairwise
@@ -13,7 +12,7 @@ import cv2
 import numpy as np
 import peer
 import sequences
-from fps import timed
+from timing import parser_for, timed
 
 import ddfa_rt
 from ddfa_rt import geometry
@@ -184,7 +183,7 @@ MEASURES = {run.__name__: run for run in (steadiness, drift, crowd, hands, clips
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser = parser_for(__doc__)
     parser.add_argument("folder", type=Path)
     parser.add_argument("--only", default=",".join(MEASURES))
     parser.add_argument("--no-peer", action="store_true")

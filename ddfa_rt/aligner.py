@@ -8,11 +8,11 @@ from typing import Any, Unpack
 import numpy as np
 
 from ddfa_rt.architecture import PARAMETER_COUNT
-from ddfa_rt.arrays import Float32Array, FloatArray, UInt8Array
+from ddfa_rt.arrays import Float32Array, FloatArray
+from ddfa_rt.backends.protocol import Image
 from ddfa_rt.detection.external import box_squares
 from ddfa_rt.engine import CONFIDENCE, Engine, Job, place_of
 from ddfa_rt.face import Face
-from ddfa_rt.images import as_bytes
 from ddfa_rt.options import Options, OptionValues
 
 MIN_FACE_SIZE = 0.04
@@ -41,8 +41,8 @@ class Aligner:
 
     def align_batch(self, images: Iterable[Any], boxes: Iterable[Any] | None = None) -> list[list[Face]]:
         """`align` for each photo, through the networks together. `boxes` has a list of boxes, or None, for each."""
-        if isinstance(images, np.ndarray) and images.ndim < 4 and (images.ndim < 3 or images.shape[2] <= 4):
-            raise ValueError(f"images has the shape of one image, {images.shape}. Use align, or pass a list.")
+        if len(shape := tuple(getattr(images, "shape", ()))) == 2 or (len(shape) == 3 and shape[2] <= 4):
+            raise ValueError(f"images has the shape of one image, {shape}. Use align, or pass a list.")
         if boxes is None:
             jobs = (self._job(image, None) for image in images)
         else:
@@ -55,8 +55,12 @@ class Aligner:
             results += self._engine.run(group)
         return results
 
+    def meshes(self, faces: Iterable[Face]) -> Any:
+        """Their `vertices` as one (N, V, 3) array on this device: NumPy's on the CPU, and CuPy's on a GPU."""
+        return self._engine.meshes(faces)
+
     def _job(self, source: Any, boxes: Any) -> Job[list[Face]]:
-        engine, image = self._engine, as_bytes(source)
+        engine, image = self._engine, self._engine.backend.take(source)
         if boxes is None:
             fits = yield from engine.new_faces(image, engine.candidates(image), [], engine.options.max_faces)
         else:
@@ -67,7 +71,7 @@ class Aligner:
             for number, fit in enumerate(fits)
         ]
 
-    def _in_squares(self, image: UInt8Array, squares: FloatArray) -> Job[list[Float32Array]]:
+    def _in_squares(self, image: Image, squares: FloatArray) -> Job[list[Float32Array]]:
         fits = yield image, self._engine.starts(image, squares)
         for fit, (x, y, size, _) in zip(fits, squares.tolist(), strict=True):
             others = fit[None, :PARAMETER_COUNT]

@@ -19,6 +19,7 @@ OUTPUT_GAINS = (0.08,) * 4 + (0.04,) * 2 + (0.4,) * 199 + (0.15,) * 52 + (1.5,)
 # strides; the log of its size over the usual one; and the cosine and sine of its roll.
 DETECTOR_OUTPUTS = 6
 DETECTOR_STRIDE = 8
+DETECTOR_TILE = 208  # The longest side of the pieces that it is given.
 DETECTOR_SMALLEST_FACE, DETECTOR_USUAL_FACE, DETECTOR_LARGEST_FACE = 19, 28, 44
 
 
@@ -47,7 +48,15 @@ class Helper(NamedTuple):
 
 YAW_CLASSES_DEG = tuple(7.5 * step for step in range(-12, 13))
 PITCH_CLASSES_DEG = tuple(7.5 * step for step in range(-7, 8))
+EYE_MM = 42.0  # How much of the face each eye's crop spans.
 HELPERS = {
+    "eyes": Helper(
+        1,
+        32,
+        (Convolution(16), Convolution(32, stride=2), Convolution(32), Convolution(64, stride=2), Convolution(64)),
+        64,
+        5,
+    ),
     "refiner": Helper(
         68, 16, (Convolution(24, stride=2), Convolution(48, stride=2), Convolution(24, stride=2)), 256, 2 * 68
     ),
@@ -88,6 +97,7 @@ class Architecture:
         Convolution(96, stride=2),
     )
     hidden: tuple[int, ...] = (256, 256)
+    reads_eyes: bool = True  # Whether the eye network follows the stages.
     detector: tuple[Convolution, ...] = (
         Convolution(16, kernel=5, stride=2),
         Convolution(16, stride=2),
@@ -114,13 +124,25 @@ class Architecture:
             key: tuple(Convolution(*layer) for layer in fields[key])
             for key in ("pncc_stream", "paf_stream", "detector")
         }
-        return cls(**{**fields, **layers, "hidden": tuple(fields["hidden"])})
+        return cls(**{"reads_eyes": False, **fields, **layers, "hidden": tuple(fields["hidden"])})
 
-    def stage_inputs(self) -> dict[str, tuple[tuple[int, ...], str]]:
-        """Each input of a stage, with its shape for one face and its type."""
+    def device_networks(self) -> list[str]:
+        """Those that a backend runs. The other helpers always run on the CPU."""
+        return [*(f"stage{stage + 1}" for stage in range(self.stages)), *["eyes"] * self.reads_eyes, "detector"]
+
+    def inputs(self, network: str = "stage") -> dict[str, tuple[tuple[int, ...], str]]:
+        """Each input of a network, with its type and its shape for one face, eye or whole tile."""
+        if network in HELPERS:
+            return {"image": (HELPERS[network].input_shape, "uint8")}
+        if network == "detector":
+            return {"image": ((DETECTOR_TILE // 2, DETECTOR_TILE // 2, 4), "uint8")}
         half = self.crop_size // 2
         return {
             "stack": ((half, half, STACK_CHANNELS), "uint8"),
             "patches": ((self.anchors, self.anchors, self.patch**2), "uint8"),
             "state": ((PARAMETER_COUNT,), "float32"),
         }
+
+
+def output_name(network: str) -> str:
+    return "values" if network in HELPERS else "cells" if network == "detector" else "changes"

@@ -4,19 +4,34 @@ import math
 
 import numpy as np
 
-from ddfa_rt.architecture import EXPRESSION, IDENTITY, INPUT_ZERO, PARAMETER_COUNT, Architecture
-from ddfa_rt.arrays import Int32Array, UInt8Array
-from ddfa_rt.backends.protocol import Kernels
+from ddfa_rt.architecture import (
+    EXPRESSION,
+    EYE_MM,
+    HELPERS,
+    IDENTITY,
+    INPUT_ZERO,
+    PARAMETER_COUNT,
+    STACK_CHANNELS,
+    Architecture,
+)
+from ddfa_rt.arrays import Int32Array
+from ddfa_rt.backends.protocol import Image, Kernels
 from ddfa_rt.face_model import FaceModel
 
 RECORD_SIZE = 8
+LIDS = [[43, 44, 46, 47], [37, 38, 40, 41]]  # Landmarks around the subject's left eye, and the right.
 
 
-def frame_record(image: UInt8Array) -> tuple[int, ...]:
-    """How the crop kernel finds an (H, W) or (H, W, 3 or 4) host image. The caller keeps the image alive."""
-    strides = image.strides
-    channel_stride = strides[2] if image.ndim == 3 else 0
-    return image.ctypes.data, strides[0], strides[1], channel_stride, 0, 0, image.shape[1] - 1, image.shape[0] - 1
+def frame_record(image: Image) -> tuple[int, ...]:
+    """How the crop kernel finds an image. The caller keeps the image alive."""
+    if isinstance(image, np.ndarray):
+        return layout_record(image.ctypes.data, image.shape, image.strides)
+    return image.record
+
+
+def layout_record(address: int, shape: tuple[int, ...], strides: tuple[int, ...]) -> tuple[int, ...]:
+    """For (H, W) or (H, W, 3 or 4) bytes."""
+    return address, strides[0], strides[1], strides[2] if len(shape) == 3 else 0, 0, 0, shape[1] - 1, shape[0] - 1
 
 
 def grid_triangles(side: int) -> Int32Array:
@@ -39,47 +54,48 @@ class Guide:
         self.modes = kernels.allocate(np.concatenate(rows).transpose(0, 2, 1))
         self.triangles = kernels.allocate(grid_triangles(architecture.anchors))
         self.codes = kernels.allocate(model.codes(anchors.mean) * np.float32(126) + np.float32(INPUT_ZERO + 0.5))
+        landmarks = model.landmarks
+        moves = landmarks.basis[: IDENTITY.stop - IDENTITY.start].reshape(-1, *landmarks.mean.shape)
+        self.eyes = kernels.allocate(np.concatenate([landmarks.mean[None], moves])[:, LIDS].mean(2))
 
 
 class Batch:
-    def __init__(self, kernels: Kernels, guide: Guide, architecture: Architecture, count: int) -> None:
-        def buffer(*shape: int, dtype: str = "float32") -> np.ndarray:
-            return kernels.allocate(np.zeros((count, *shape), dtype))
+    """`features` and `update` come before and after a stage's network; `eye_features` and `eye_update` likewise."""
 
-        size, half, side, mm = (
-            architecture.crop_size,
-            architecture.crop_size // 2,
-            architecture.anchors,
-            float(architecture.crop_mm),
-        )
-        self.crop_mm = mm
+    def __init__(self, kernels: Kernels, guide: Guide, architecture: Architecture, count: int) -> None:
+        def buffer(*shape: int, dtype: str = "float32", each: int = 1) -> np.ndarray:
+            return kernels.allocate(np.zeros((each * count, *shape), dtype))
+
+        def inputs(network: str, each: int = 1) -> dict[str, np.ndarray]:
+            kinds = architecture.inputs(network)
+            return {name: buffer(*shape, dtype=dtype, each=each) for name, (shape, dtype) in kinds.items()}
+
+        size, half, side = architecture.crop_size, architecture.crop_size // 2, architecture.anchors
+        self.crop_mm = mm = float(architecture.crop_mm)
         self.frames = frames = buffer(RECORD_SIZE, dtype="int64")
-        self.fits = buffer(PARAMETER_COUNT + 1)
-        self.transforms = buffer(4)
-        self.anchors = buffer(3, side * side)
+        self.fits = fits = buffer(PARAMETER_COUNT + 1)
+        self.transforms = transforms = buffer(4)
+        self.anchors = anchors = buffer(3, side * side)
         self.greys = buffer(size, size)
-        self.inputs = {
-            name: buffer(*shape, dtype=dtype) for name, (shape, dtype) in architecture.stage_inputs().items()
-        }
-        self.changes = buffer(PARAMETER_COUNT + 1)
+        self.inputs, self.changes = inputs("stage"), buffer(PARAMETER_COUNT + 1)
         stacks, patches, states = self.inputs["stack"], self.inputs["patches"], self.inputs["state"]
         depths = buffer(half, half, dtype="int64")
-
         arguments = {
-            "project": (
-                self.fits,
-                guide.modes,
-                len(guide.modes) - 1,
-                side**2,
-                half,
-                mm,
-                self.transforms,
-                states,
-                self.anchors,
-            ),
-            "crop": (self.transforms, size, mm, self.greys, stacks),
-            "pncc": (self.anchors, guide.triangles, guide.codes, side**2, len(guide.triangles), half, depths, stacks),
-            "paf": (self.greys, self.anchors, size, side, architecture.patch, patches),
+            "project": (fits, guide.modes, len(guide.modes) - 1, side**2, half, mm, transforms, states, anchors),
+            "crop": (transforms, size, mm, STACK_CHANNELS, self.greys, stacks),
+            "pncc": (anchors, guide.triangles, guide.codes, side**2, len(guide.triangles), half, depths, stacks),
+            "paf": (self.greys, anchors, size, side, architecture.patch, patches),
         }
         self.features = {name: kernels.bind(name, frames, *rest) for name, rest in arguments.items()}
-        self.update = kernels.bind("update", frames, self.transforms, states, self.changes, mm, self.fits)
+        self.update = kernels.bind("update", frames, transforms, states, self.changes, mm, fits)
+
+        eye = HELPERS["eyes"]
+        self.eye_inputs, self.eye_readings = inputs("eyes", 2), buffer(eye.outputs, each=2)
+        eye_frames, eye_transforms = buffer(RECORD_SIZE, dtype="int64", each=2), buffer(4, each=2)
+        eye_greys, eye_blocks = buffer(eye.size, eye.size, each=2), self.eye_inputs["image"]
+        arguments = {
+            "locate_eyes": (frames, fits, guide.eyes, len(guide.eyes) - 1, eye_frames, eye_transforms),
+            "crop": (eye_frames, eye_transforms, eye.size, EYE_MM, 4, eye_greys, eye_blocks),
+        }
+        self.eye_features = {name: kernels.bind(name, *rest) for name, rest in arguments.items()}
+        self.eye_update = kernels.bind("update_eyes", frames, self.eye_readings, fits)

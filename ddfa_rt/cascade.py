@@ -6,8 +6,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from ddfa_rt.architecture import PARAMETER_COUNT
-from ddfa_rt.arrays import Float32Array, UInt8Array
-from ddfa_rt.backends.protocol import Backend, Runner, Step
+from ddfa_rt.arrays import Float32Array
+from ddfa_rt.backends.protocol import Backend, Image, Runner, Step
 from ddfa_rt.batch import Batch, Guide
 from ddfa_rt.model_folder import ModelFolder
 
@@ -24,11 +24,14 @@ class Cascade:
         batch = Batch(self.backend, self._guide, self.model.architecture, size)
         steps = []
         for stage in range(self.stages):
-            network = self.backend.bind_stage(stage, batch.inputs, batch.changes)
+            network = self.backend.bind_network(f"stage{stage + 1}", batch.inputs, batch.changes)
             steps += [*batch.features.items(), ("network", network), ("update", batch.update)]
+        if self.model.architecture.reads_eyes:
+            network = self.backend.bind_network("eyes", batch.eye_inputs, batch.eye_readings)
+            steps += [("eyes", step) for step in (*batch.eye_features.values(), network, batch.eye_update)]
         return batch, steps
 
-    def run(self, images: Sequence[UInt8Array], parameters: Float32Array) -> Float32Array:
+    def run(self, images: Sequence[Image], parameters: Float32Array) -> Float32Array:
         """(N, 258): the refined parameters of the face in each image, then the confidence. With no stages that is 1."""
         fits = np.empty((len(images), PARAMETER_COUNT + 1), np.float32)
         if not self.stages:

@@ -12,7 +12,8 @@ from typing import Any, TypeVar
 import numpy as np
 
 from ddfa_rt.architecture import PARAMETER_COUNT
-from ddfa_rt.arrays import Float32Array, FloatArray, UInt8Array
+from ddfa_rt.arrays import Float32Array, FloatArray
+from ddfa_rt.backends.protocol import Image
 from ddfa_rt.backends.selection import open_backend
 from ddfa_rt.camera import view_of
 from ddfa_rt.cascade import Cascade
@@ -26,7 +27,7 @@ from ddfa_rt.options import Options, check_range
 from ddfa_rt.refinement import Refiner
 
 Result = TypeVar("Result")
-Job = Generator[tuple[UInt8Array, Float32Array], Float32Array, Result]
+Job = Generator[tuple[Image, Float32Array], Float32Array, Result]
 
 CONFIDENCE = PARAMETER_COUNT  # Its place in a fit.
 FACE_SIZE_MM = 140  # The side of a square as large as the landmarks' box.
@@ -60,7 +61,7 @@ class Engine:
         self.cascade = Cascade(self.backend, self.model, stages)
         self.detector: PyramidDetector | ExternalDetector
         if options.detector == "default":
-            self.detector = PyramidDetector(self.model, options.threads)
+            self.detector = PyramidDetector(self.backend)
         else:
             self.detector = ExternalDetector(options.detector if callable(options.detector) else MediaPipeBoxes())
         self._nose = None if options.init == "box" else NoseStart(self.model, by_width=options.init == "nose-width")
@@ -70,7 +71,7 @@ class Engine:
         waiting: list[tuple[int, Job[Result], Any]] = [(number, job, None) for number, job in enumerate(jobs)]
         results: list[Any] = [None] * len(waiting)
         while True:
-            images: list[UInt8Array] = []
+            images: list[Image] = []
             asking, starts = [], []
             for number, job, answer in waiting:
                 try:
@@ -86,18 +87,19 @@ class Engine:
             fits = self.cascade.run(images, starts[0] if len(starts) == 1 else np.concatenate(starts))
             waiting = [(number, job, fits[rows]) for number, job, rows in asking]
 
-    def starts(self, image: UInt8Array, squares: FloatArray) -> Float32Array:
+    def starts(self, image: Image, squares: FloatArray) -> Float32Array:
         """(N, 257): p0 for rows of x, y, size and roll."""
         return self._nose.fit(image, squares) if self._nose else self.model.face_model.frontal_start(squares)
 
-    def face(
-        self, image: UInt8Array, face_id: int, confidence: float, parameters: Float32Array, *, corrected: bool
-    ) -> Face:
+    def face(self, image: Image, face_id: int, confidence: float, parameters: Float32Array, *, corrected: bool) -> Face:
         view = view_of(self.options.camera, image.shape[1], image.shape[0], corrected, self.options.face_width_mm)
         detail = self._refiner.detail(image, parameters) if self._refiner else None
         return make_face(face_id, confidence, parameters, self.model, view, detail)
 
-    def search_space(self, image: UInt8Array) -> tuple[Area, float]:
+    def meshes(self, faces: Iterable[Face]) -> Any:
+        return self.backend.meshes(np.array([face.parameters for face in faces]).reshape(-1, PARAMETER_COUNT))
+
+    def search_space(self, image: Image) -> tuple[Area, float]:
         """The part of the image where faces count, and the size of the smallest that does."""
         height, width = image.shape[:2]
         x0, y0, x1, y1 = self.options.region or (0, 0, width, height)
@@ -114,14 +116,13 @@ class Engine:
         within = area[0] - slack < x < area[2] + slack and area[1] - slack < y < area[3] + slack
         return within and smallest <= size < 2.5 * max(area[2], area[3])
 
-    def candidates(self, image: UInt8Array, parts: Iterable[int] | None = None) -> FloatArray:
+    def candidates(self, image: Image, parts: Sequence[Any] | None = None) -> FloatArray:
         """(N, 5) rows of x, y, size, roll and score from some parts of the search, or all; best first."""
-        space = self.search_space(image)
-        parts = self.detector.parts(*space) if parts is None else parts
-        return distinct(np.concatenate([self.detector.find(image, *space, part) for part in parts]))
+        parts = self.detector.parts(*self.search_space(image)) if parts is None else parts
+        return distinct(self.detector.find(image, parts))
 
     def new_faces(
-        self, image: UInt8Array, candidates: FloatArray, taken: Sequence[Sequence[float]], room: int
+        self, image: Image, candidates: FloatArray, taken: Sequence[Sequence[float]], room: int
     ) -> Job[list[Float32Array]]:
         """The fits of the candidates that prove to be faces and are not at a place already taken, largest first."""
         area, smallest = self.search_space(image)

@@ -9,9 +9,9 @@ import numpy as np
 from ddfa_rt import geometry
 from ddfa_rt.architecture import EXPRESSION, SHAPE
 from ddfa_rt.arrays import BoolArray, Float32Array, FloatArray, Int32Array, read_only
+from ddfa_rt.backends.cpu.points import place_one
 from ddfa_rt.camera import Camera, View
 from ddfa_rt.face_model import BLENDSHAPES, FaceModel
-from ddfa_rt.fit_points import place_points
 from ddfa_rt.model_folder import ModelFolder
 from ddfa_rt.outline import march_jaw
 from ddfa_rt.pose import Pose, Sightline
@@ -59,9 +59,7 @@ class Face:
     @cached_property
     def vertices(self) -> Float32Array:
         """(V, 3) pixels."""
-        model, in_steps = self.face_model, self.parameters.copy()
-        in_steps[SHAPE] *= model.mode_steps
-        return read_only(place_points(in_steps, model.mean[: len(model.uv)], model.face_modes)[0])
+        return read_only(place_one(self.parameters, *self.face_model.packed_face)[0])
 
     @cached_property
     def vertices_mm(self) -> Float32Array:
@@ -157,6 +155,5 @@ def make_face(
     detail: Float32Array | None,
 ) -> Face:
     parameters = read_only(parameters.copy())
-    points = model.face_model.landmarks
-    landmarks, box = place_points(parameters, points.mean, points.basis)
+    landmarks, box = place_one(parameters, *model.face_model.landmarks.packed)
     return Face(face_id, confidence, box, read_only(landmarks), parameters, model, view, detail)

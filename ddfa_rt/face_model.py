@@ -3,7 +3,7 @@
 from dataclasses import dataclass, fields
 from functools import cached_property
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, NamedTuple
 
 import numpy as np
 
@@ -33,12 +33,25 @@ MIRRORED_BLENDSHAPES = [
 ]
 
 
+class PackedPoints(NamedTuple):
+    """`Points` as the `place` kernel takes them. Modes in whole steps are a quarter of the memory to read."""
+
+    mean: Float32Array  # (P, 3) mm
+    modes: np.ndarray  # (251, P * 3) int8
+    steps: Float32Array  # (251,) mm
+
+
 @dataclass(frozen=True)
 class Points:
     """Points that move linearly with the shape parameters."""
 
     mean: Float32Array  # (P, 3) mm
     basis: Float32Array  # (251, P * 3)
+
+    @cached_property
+    def packed(self) -> PackedPoints:
+        steps = np.maximum(np.abs(self.basis).max(1), 1e-9) / np.float32(127)
+        return PackedPoints(self.mean, np.round(self.basis / steps[:, None]).astype(np.int8), steps)
 
     def in_head(self, parameters: FloatArray) -> FloatArray:
         """(..., P, 3) millimetres from the pivot."""
@@ -98,9 +111,9 @@ class FaceModel:
         return self._first_vertices(len(self.uv))
 
     @cached_property
-    def face_modes(self) -> np.ndarray:
-        """`face.basis` as it is stored, in whole steps: a quarter of the memory to read for each mesh."""
-        return np.ascontiguousarray(self.modes[:, : len(self.uv)]).reshape(len(self.modes), -1)
+    def packed_face(self) -> PackedPoints:
+        modes = np.array(self.modes[:, : len(self.uv)]).reshape(len(self.modes), -1)
+        return PackedPoints(self.mean[: len(self.uv)].copy(), modes, self.mode_steps.copy())
 
     @cached_property
     def head(self) -> Points:

@@ -7,7 +7,7 @@ import numpy as np
 
 from ddfa_rt.arrays import UInt8Array
 
-MAX_SIDE = 32_768
+MAX_SIDE, MAX_PIXELS = 32_768, 300_000_000
 PLANAR_FORMATS = {"yuv420p", "yuvj420p", "yuv422p", "yuvj422p", "yuv444p", "yuvj444p", "nv12", "gray"}
 
 
@@ -42,8 +42,12 @@ class Frame:
 
 def as_bytes(image: Any) -> UInt8Array:
     """(H, W) or (H, W, 3 or 4) bytes. A byte array is returned as it is, whatever its strides."""
-    if not isinstance(image, np.ndarray):
-        image = _as_array(image)
+    pixels: UInt8Array = checked_bytes(image if isinstance(image, np.ndarray) else _as_array(image))
+    return pixels
+
+
+def checked_bytes(image: Any) -> Any:
+    """`as_bytes` for an array of NumPy or of CuPy, which stays one."""
     shape = image.shape
     if len(shape) != 2 and (len(shape) != 3 or shape[2] not in (3, 4)):
         if len(shape) != 3 or shape[2] != 1:
@@ -52,10 +56,11 @@ def as_bytes(image: Any) -> UInt8Array:
                 f"image has shape {shape}; expected height x width, or height x width x 1, 3 or 4 channels.{hint}"
             )
         image = image[..., 0]
-    if not (0 < shape[0] <= MAX_SIDE and 0 < shape[1] <= MAX_SIDE):
-        raise ValueError(f"image has shape {shape}; each side must be from 1 to {MAX_SIDE} pixels.")
-    result: UInt8Array = image if image.dtype == np.uint8 else _to_bytes(image)
-    return result
+    if not (0 < shape[0] <= MAX_SIDE and 0 < shape[1] <= MAX_SIDE and shape[0] * shape[1] <= MAX_PIXELS):
+        raise ValueError(
+            f"image has shape {shape}; the limits are 1 to {MAX_SIDE:,} pixels a side and {MAX_PIXELS:,} in all."
+        )
+    return image if image.dtype == np.uint8 else _to_bytes(image)
 
 
 def as_bgr(image: Any) -> UInt8Array:
@@ -90,6 +95,8 @@ def _as_array(image: Any) -> np.ndarray:
         return np.asarray(image) if image.getbands()[0] in "IF" else np.asarray(image.convert("RGB"))[..., ::-1]
     if hasattr(image, "detach"):  # A torch tensor.
         return np.asarray(image.detach().cpu())
+    if hasattr(image, "__cuda_array_interface__") and hasattr(image, "get"):  # A CuPy array.
+        return np.asarray(image.get())
     if not hasattr(image, "__array__"):
         raise TypeError(
             f"image is of type {type(image).__name__}; expected an array. read_image and read_video open files."
@@ -97,7 +104,7 @@ def _as_array(image: Any) -> np.ndarray:
     return np.asarray(image)
 
 
-def _to_bytes(image: np.ndarray) -> UInt8Array:
+def _to_bytes(image: Any) -> Any:
     """Whole numbers keep their top 8 bits in use; floats run from 0 to 1 or from 0 to 255."""
     if image.dtype.kind not in "uif":
         raise TypeError(f"image has dtype {image.dtype}; expected integers or floats.")
@@ -115,4 +122,4 @@ def _to_bytes(image: np.ndarray) -> UInt8Array:
     else:
         usual_high = high if high < 256 else np.quantile(image[::3, ::3], 0.999)  # Not a sensor's few stuck pixels.
         scaled = image // 2 ** max(int(usual_high).bit_length() - 8, 0)
-    return np.asarray(np.clip(scaled, 0, 255), np.uint8)
+    return scaled.clip(0, 255).astype(np.uint8)

@@ -15,7 +15,7 @@ from ddfa_rt.architecture import Architecture
 from ddfa_rt.face_model import FaceModel
 from ddfa_rt.weights import Weights
 
-FORMAT = 1
+FORMAT = 2
 MANIFEST = "model.json"
 SHIPPED = Path(__file__).parent / "model"
 

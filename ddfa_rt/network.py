@@ -1,4 +1,7 @@
-"""The networks in torch, for training and for GPUs without TensorRT."""
+"""The networks in torch, for training and for GPUs without TensorRT.
+
+With `normalise=False` each takes weights whose batch normalisation has been folded in.
+"""
 
 import torch
 from torch import Tensor, nn
@@ -36,14 +39,11 @@ class Stream(nn.Module):
 
 
 class Stage(nn.Module):
-    """One step of the cascade: both streams and the current parameters in, Δp and a confidence logit out.
-
-    With `normalise=False` the module takes weights whose batch normalisation has been folded in.
-    """
+    """One step of the cascade: both streams and the current parameters in, Δp and a confidence logit out."""
 
     def __init__(self, architecture: Architecture, *, normalise: bool = True) -> None:
         super().__init__()
-        shapes = {name: shape for name, (shape, _) in architecture.stage_inputs().items()}
+        shapes = {name: shape for name, (shape, _) in architecture.inputs().items()}
         self.stack = Stream(shapes["stack"][2], architecture.pncc_stream, normalise=normalise)
         self.patches = Stream(shapes["patches"][2], architecture.paf_stream, normalise=normalise)
         features = _flat_size(shapes["stack"], architecture.pncc_stream)
@@ -77,9 +77,9 @@ class Stage(nn.Module):
 class Detector(nn.Module):
     """(N, H, W, 1) bytes to (N, H / 8, W / 8, DETECTOR_OUTPUTS)."""
 
-    def __init__(self, architecture: Architecture) -> None:
+    def __init__(self, architecture: Architecture, *, normalise: bool = True) -> None:
         super().__init__()
-        self.image = Stream(1, architecture.detector, normalise=True)
+        self.image = Stream(1, architecture.detector, normalise=normalise)
         self.head = nn.Linear(architecture.detector[-1].width, DETECTOR_OUTPUTS)
 
     def forward(self, image: Tensor) -> Tensor:
@@ -88,13 +88,13 @@ class Detector(nn.Module):
 
 
 class Regressor(nn.Module):
-    def __init__(self, helper: Helper) -> None:
+    def __init__(self, helper: Helper, *, normalise: bool = True) -> None:
         super().__init__()
-        self.image = Stream(helper.input_shape[2], helper.layers, normalise=True)
+        self.image = Stream(helper.input_shape[2], helper.layers, normalise=normalise)
         self.layers = nn.ModuleList(
-            [nn.Linear(_flat_size(helper.input_shape, helper.layers), helper.hidden, bias=False)]
+            [nn.Linear(_flat_size(helper.input_shape, helper.layers), helper.hidden, bias=not normalise)]
         )
-        self.norms = nn.ModuleList([nn.BatchNorm1d(helper.hidden)])
+        self.norms = nn.ModuleList([nn.BatchNorm1d(helper.hidden) if normalise else nn.Identity()])
         self.head = nn.Linear(helper.hidden, helper.outputs)
 
     def forward(self, image: Tensor) -> Tensor:

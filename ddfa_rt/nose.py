@@ -7,7 +7,8 @@ import numpy as np
 
 from ddfa_rt import geometry
 from ddfa_rt.architecture import PARAMETER_COUNT, PITCH_CLASSES_DEG, YAW_CLASSES_DEG
-from ddfa_rt.arrays import BoolArray, Float32Array, FloatArray, UInt8Array
+from ddfa_rt.arrays import BoolArray, Float32Array, FloatArray
+from ddfa_rt.backends.protocol import Image
 from ddfa_rt.face_model import FaceModel
 from ddfa_rt.model_folder import ModelFolder
 from ddfa_rt.patches import HelperNetwork
@@ -67,7 +68,7 @@ class NoseStart:
         self._means, self._by_width = PosedMeans(model.face_model), by_width
         self._constants = Constants(*model.weights("nose_pose")["constants"].tolist())
 
-    def find(self, image: UInt8Array, faces: FloatArray) -> tuple[FloatArray, BoolArray]:
+    def find(self, image: Image, faces: FloatArray) -> tuple[FloatArray, BoolArray]:
         """The nose's square in each face's square, and whether there was one. If not, it is put in the middle."""
         outputs = self._finder(image, widened(faces, FACE_CONTEXT))
         noses = []
@@ -78,7 +79,7 @@ class NoseStart:
             noses.append((x + c * u - s * v, y + s * u + c * v, size * NOSE_SHARE * math.exp(log_side), roll))
         return np.array(noses).reshape(-1, 4), outputs[:, 0] > 0
 
-    def fit(self, image: UInt8Array, faces: FloatArray) -> Float32Array:
+    def fit(self, image: Image, faces: FloatArray) -> Float32Array:
         """(N, 257) for rows of x, y, size and roll."""
         parameters = np.empty((len(faces), PARAMETER_COUNT), np.float32)
         if len(faces):

@@ -7,6 +7,7 @@ from onnx import helper, numpy_helper
 
 from ddfa_rt.architecture import (
     DETECTOR_OUTPUTS,
+    HELPERS,
     INPUT_SCALE,
     INPUT_ZERO,
     OUTPUT_GAINS,
@@ -21,7 +22,13 @@ Precision = Literal["int8", "float16", "float32"]
 WEIGHT_LIMIT = 63  # Not 127: processors without VNNI add pairs of products in 16 bits, which would overflow.
 
 
-def stage_graph(architecture: Architecture, weights: Weights, precision: Precision) -> bytes:
+def network_graph(architecture: Architecture, network: str, weights: Weights, precision: Precision) -> bytes:
+    if network in HELPERS:
+        return _helper_graph(HELPERS[network], weights, precision)
+    return (_detector_graph if network == "detector" else _stage_graph)(architecture, weights, precision)
+
+
+def _stage_graph(architecture: Architecture, weights: Weights, precision: Precision) -> bytes:
     graph = _Graph(weights, precision)
     streams = {"stack": architecture.pncc_stream, "patches": architecture.paf_stream}
     # The streams are joined as bytes, so they must end on one scale.
@@ -33,11 +40,11 @@ def stage_graph(architecture: Architecture, weights: Weights, precision: Precisi
         x = graph.node("Relu", graph.dense(x, f"layers.{number}"))
     change = graph.node("Mul", graph.cast(graph.dense(x, "head"), "float32"), np.array(OUTPUT_GAINS, np.float32))
     forgotten = graph.node("Pad", graph.node("Mul", "state", weights["forget"]), np.array([0, 0, 0, 1], np.int64))
-    inputs = {name: (("faces", *shape), dtype) for name, (shape, dtype) in architecture.stage_inputs().items()}
+    inputs = {name: (("faces", *shape), dtype) for name, (shape, dtype) in architecture.inputs().items()}
     return graph.finish(inputs, graph.node("Sub", change, forgotten), "changes", ("faces", PARAMETER_COUNT + 1))
 
 
-def detector_graph(architecture: Architecture, weights: Weights, precision: Precision) -> bytes:
+def _detector_graph(architecture: Architecture, weights: Weights, precision: Precision) -> bytes:
     """It takes each 2 x 2 block of pixels as four channels, on which its first layer does the same sums faster."""
     first, *rest = architecture.detector
     if (first.kernel, first.stride) != (5, 2):
@@ -52,7 +59,7 @@ def detector_graph(architecture: Architecture, weights: Weights, precision: Prec
     return graph.finish(inputs, cells, "cells", ("images", "rows", "columns", DETECTOR_OUTPUTS))
 
 
-def helper_graph(spec: Helper, weights: Weights, precision: Precision) -> bytes:
+def _helper_graph(spec: Helper, weights: Weights, precision: Precision) -> bytes:
     graph = _Graph(weights, precision)
     last_range = float(weights["image.ranges"][-1])
     hidden = graph.dense(graph.node("Flatten", graph.stream("image", spec.layers, last_range)), "layers.0", last_range)

@@ -6,8 +6,8 @@ import numpy as np
 
 from ddfa_rt import geometry
 from ddfa_rt.arrays import Float32Array
+from ddfa_rt.backends.cpu.points import place_one
 from ddfa_rt.face_model import FaceModel, Points
-from ddfa_rt.fit_points import place_points
 
 JAW = np.array([*range(8), *range(9, 17)])
 STEPS = 14
@@ -36,7 +36,7 @@ def _paths(model: FaceModel) -> Points:
 def march_jaw(model: FaceModel, parameters: Float32Array, landmarks: Float32Array) -> Float32Array:
     """(68, 2) pixels."""
     paths = _paths(model)
-    steps = place_points(parameters, paths.mean, paths.basis)[0][:, :2].reshape(len(JAW), STEPS, 2)
+    steps = place_one(parameters, *paths.packed)[0][:, :2].reshape(len(JAW), STEPS, 2)
     down = geometry.rotation(parameters)[:2, 1]
     sideways = np.array([down[1], -down[0]]) / max(float(np.linalg.norm(down)), 1e-6)
     reach = steps @ sideways * np.sign(JAW - 8)[:, None] / geometry.pixels_per_mm(parameters)

@@ -3,7 +3,8 @@
 import numpy as np
 
 from ddfa_rt import geometry
-from ddfa_rt.arrays import Float32Array, FloatArray, UInt8Array
+from ddfa_rt.arrays import Float32Array, FloatArray
+from ddfa_rt.backends.protocol import Image
 from ddfa_rt.face_model import FaceModel
 from ddfa_rt.model_folder import ModelFolder
 from ddfa_rt.patches import HelperNetwork
@@ -28,7 +29,7 @@ class Refiner:
     def __init__(self, model: ModelFolder) -> None:
         self._model, self._network = model.face_model, HelperNetwork(model, "refiner")
 
-    def detail(self, image: UInt8Array, parameters: Float32Array) -> Float32Array:
+    def detail(self, image: Image, parameters: Float32Array) -> Float32Array:
         """(68, 2) pixels to add to the fit's landmarks. The network gives millimetres of the upright face."""
         squares = landmark_squares(self._model, parameters)
         trust = np.interp(abs(geometry.euler_degrees(geometry.rotation(parameters))[0]), FADES_DEG, (1, 0))

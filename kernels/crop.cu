@@ -1,6 +1,6 @@
 // Sample each face's crop from its frame. Twin of ddfa_rt/backends/cpu/crop.py, which describes the arguments.
 
-constexpr int RECORD = 8, STACK_CHANNELS = 8, MOST_THREADS = 1024;
+constexpr int RECORD = 8, MOST_THREADS = 1024;
 constexpr float INPUT_ZERO = 128, INPUT_SCALE = 1 / 40.0f, VARIANCE_FLOOR = 4;
 
 // fmaxf turns NaN into `low`.
@@ -12,7 +12,7 @@ __device__ inline float brightness(long long address, long long channel_stride) 
 }
 
 extern "C" __global__ void crop(const long long* frames, const float* transforms, int size, float crop_mm,
-                                float* greys, unsigned char* stacks) {
+                                int channels, float* greys, unsigned char* stacks) {
     __shared__ float totals[MOST_THREADS], squares[MOST_THREADS];
     const int face = blockIdx.x, thread = threadIdx.x;
     const long long* frame = frames + face * RECORD;
@@ -53,10 +53,10 @@ extern "C" __global__ void crop(const long long* frames, const float* transforms
     const float mean = totals[0] / count;
     const float gain = 1 / (INPUT_SCALE * sqrtf(fmaxf(squares[0] / count - mean * mean, 0.0f) + VARIANCE_FLOOR));
 
-    unsigned char* stack = stacks + face * (size / 2) * (size / 2) * STACK_CHANNELS;
+    unsigned char* stack = stacks + face * (size / 2) * (size / 2) * channels;
     for (int i = thread; i < size * size; i += blockDim.x) {
         const int row = i / size, column = i % size;
         grey[i] = limit((grey[i] - mean) * gain, -127, 127);
-        stack[(row / 2 * (size / 2) + column / 2) * STACK_CHANNELS + row % 2 * 2 + column % 2] = int(grey[i] + INPUT_ZERO + 0.5f);
+        stack[(row / 2 * (size / 2) + column / 2) * channels + row % 2 * 2 + column % 2] = int(grey[i] + INPUT_ZERO + 0.5f);
     }
 }

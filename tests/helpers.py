@@ -2,8 +2,16 @@ from fractions import Fraction
 
 import av
 import numpy as np
+from hypothesis import HealthCheck, settings
+from hypothesis import strategies as st
 
 from ddfa_rt import geometry
+
+WILD = st.floats(width=32) | st.floats(-300, 300, width=32)
+
+
+def seeded(examples):
+    return settings(max_examples=examples, deadline=None, derandomize=True, suppress_health_check=list(HealthCheck))
 
 
 def gap(first, second):

@@ -5,7 +5,7 @@ import torch
 from ddfa_rt import geometry
 from ddfa_rt.backends.cpu.backend import open_session
 from ddfa_rt.network import Detector
-from ddfa_rt.onnx_graph import detector_graph
+from ddfa_rt.onnx_graph import network_graph
 
 
 def test_the_graph_on_blocks_equals_the_network_on_pixels(model, portrait):
@@ -13,7 +13,9 @@ def test_the_graph_on_blocks_equals_the_network_on_pixels(model, portrait):
     network = Detector(model.architecture).eval()
     network.load_state_dict({name: torch.tensor(weights[name]) for name in network.state_dict()})
     blocks = grey.reshape(40, 2, 32, 2).transpose(0, 2, 1, 3).reshape(1, 40, 32, 4)
-    (cells,) = open_session(detector_graph(model.architecture, weights, "float32"), 1).run(None, {"image": blocks})
+    (cells,) = open_session(network_graph(model.architecture, "detector", weights, "float32"), 1).run(
+        None, {"image": blocks}
+    )
     assert cells == pytest.approx(network(torch.tensor(grey)[None, ..., None]).detach().numpy(), abs=1e-3)
 
 

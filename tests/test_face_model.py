@@ -39,11 +39,6 @@ def test_mirrored_parameters_give_the_mirror_image(model, face):
     assert mirrored[list(MIRRORED_LANDMARKS)] * [-1, 1, 1] + [319, 0, 0] == pytest.approx(face.landmarks, abs=0.3)
 
 
-def test_rotations_round_trip():
-    for quaternion in geometry.turn(np.random.default_rng(0).normal(0, 1.5, (50, 3))):
-        assert abs(geometry.quaternion(geometry.rotation(quaternion)) @ quaternion) == pytest.approx(1)
-
-
 def test_a_profile_is_no_singularity():
     roll, pitch, yaw = geometry.turn(np.radians([[0, 0, 15], [-10, 0, 0], [0, -90, 0]]))
     rotation = geometry.rotation(geometry.multiply(roll, geometry.multiply(pitch, yaw)))

@@ -1,17 +1,43 @@
-"""What the cascade asks of a device."""
+"""What the cascade and the detector ask of a device."""
 
-from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any, Protocol
+from collections.abc import Callable, Iterator, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 import numpy as np
 
-from ddfa_rt.arrays import Float32Array, UInt8Array
+from ddfa_rt.arrays import Float32Array, FloatArray, Int64Array, UInt8Array
 
 if TYPE_CHECKING:
     from ddfa_rt.batch import Batch
 
+
+class DeviceImage(Protocol):
+    """A frame that lies on a GPU. Its methods give host arrays."""
+
+    shape: tuple[int, ...]
+    record: tuple[int, ...]
+
+    def whole(self) -> UInt8Array: ...
+
+    def grid(self, rows: Int64Array, columns: Int64Array) -> UInt8Array: ...
+
+    def crops(self, transforms: Float32Array, size: int) -> tuple[Float32Array, UInt8Array]: ...
+
+
+class Tile(NamedTuple):
+    """A piece of the detector's pyramid."""
+
+    x: float  # Its middle, in the image.
+    y: float
+    step: float  # Image pixels to one of the tile's.
+    width: int  # Even, and of the tile as it is stood upright.
+    height: int
+    turns: int  # The quarter turns clockwise by which the faces that it stands upright are rolled.
+
+
+Image = UInt8Array | DeviceImage
 Step = Callable[[], object]
-Runner = Callable[[Sequence[UInt8Array], Float32Array], Float32Array]
+Runner = Callable[[Sequence[Image], Float32Array], Float32Array]
 """Takes each face's frame and its (N, 257) parameters; gives (N, 258) fits, valid until the next call."""
 
 
@@ -28,11 +54,20 @@ class Backend(Kernels, Protocol):
     description: str
     batch_sizes: tuple[int, ...]
 
-    def bind_stage(self, stage: int, inputs: dict[str, Any], changes: Any) -> Step:
+    def take(self, source: Any) -> Image:
+        """A caller's image, where it lies if this device can read it there."""
+
+    def bind_network(self, network: str, inputs: dict[str, Any], output: Any) -> Step:
         """A network's run from these device arrays into that one."""
 
     def runner(self, batch: "Batch", steps: Sequence[Step]) -> Runner:
         """Wrap the steps with whatever carries frames and fits to the device and back."""
+
+    def scan(self, image: Image, tiles: Sequence[Tile]) -> Iterator[Float32Array]:
+        """The detector's (rows, columns, outputs) cells for each tile."""
+
+    def meshes(self, parameters: FloatArray) -> Any:
+        """(N, V, 3) pixels for (N, 257), in a new array of this device."""
 
 
 class CudaUnavailableError(RuntimeError):

@@ -11,10 +11,14 @@ from ddfa_rt.model_folder import ModelFolder
 log = logging.getLogger("ddfa_rt")
 
 
-def open_backend(device: str, model: ModelFolder, threads: int) -> tuple[Backend, str]:
-    """The backend, and why it is that one."""
+def check_device(device: str) -> None:
     if not isinstance(device, str) or not re.fullmatch(r"auto|cpu|cuda(:\d+)?", device):
         raise ValueError(f"device is {device!r}; expected 'auto', 'cpu', 'cuda' or 'cuda:N'.")
+
+
+def open_backend(device: str, model: ModelFolder, threads: int) -> tuple[Backend, str]:
+    """The backend, and why it is that one."""
+    check_device(device)
     if device == "cpu":
         return CpuBackend(model, threads), "it was asked for"
     try:

@@ -19,6 +19,10 @@ def resolve_source(source: str) -> str | int | Path:
     return int(source) if source.isdecimal() and not Path(source).exists() else source
 
 
+def usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
 @contextmanager
 def brief_errors(program: str = "ddfa-rt") -> Iterator[None]:
     """Report what a user can mend in one line, with no traceback and no password, and exit."""

@@ -11,10 +11,13 @@ from tqdm import tqdm
 from typer import Argument, Option
 
 from ddfa_rt.cli import options as shared
+from ddfa_rt.cli.overwriting import check_outputs, identities
 from ddfa_rt.cli.signals import interruption
 
 
+@shared.with_settings(shared.engine_settings)
 def align(
+    settings: dict[str, Any],
     sources: Annotated[list[Path], Argument(help="Photos, or folders of them.")],
     output: Annotated[
         Path | None, Option("--output", "-o", help="The overlay: a .png or .jpg for one photo, or a folder.")
@@ -27,22 +30,8 @@ def align(
     ply: Annotated[Path | None, Option(help="The same, as .ply.")] = None,
     style: shared.Styles = shared.DEFAULT_STYLES,
     overwrite: shared.Overwrite = False,
-    max_faces: shared.MaxFaces = 8,
-    min_confidence: shared.MinConfidence = 0.5,
-    min_face_size: shared.MinFaceSize = None,
-    region: shared.Region = None,
-    fov: shared.Fov = None,
-    face_width_mm: shared.FaceWidth = None,
-    detector: shared.Detector = "default",
-    init: shared.Init = None,
-    refine: shared.Refine = False,
-    stages: shared.Stages = None,
-    model: shared.Model = None,
-    device: shared.Device = "auto",
-    threads: shared.Threads = 1,
 ) -> None:
     """Fit the faces in photos. A photo that cannot be read is named, and the rest are still done."""
-    settings = shared.engine_options(locals())
     from ddfa_rt.io.photos import PHOTO_SUFFIXES, photos_in, read_image, write_image
 
     for source in sources:
@@ -51,8 +40,8 @@ def align(
     photos = [photo for source in sources for photo in (photos_in(source) if source.is_dir() else [source])]
     overlays = _names(output, photos, PHOTO_SUFFIXES, ".png")
     meshes = [_names(path, photos, {suffix}, suffix) for path, suffix in ((obj, ".obj"), (ply, ".ply")) if path]
-    inputs = shared.identities(photos)
-    shared.check_outputs([csv, jsonl, *overlays, *(name for names in meshes for name in names)], inputs, overwrite)
+    inputs = identities(photos)
+    check_outputs([csv, jsonl, *overlays, *(name for names in meshes for name in names)], inputs, overwrite)
     from ddfa_rt import Aligner, Frame, draw, outputs
     from ddfa_rt.drawing import checked_styles
     from ddfa_rt.outputs.base import whole_file
@@ -89,7 +78,7 @@ def align(
                     write_image(pending, draw(frame, faces, style=styles), overlays[index].suffix)
             for face, name in ((face, names[index]) for face in faces for names in meshes):
                 path = name.with_stem(f"{name.stem}-{face.id}") if face.id else name
-                shared.check_outputs(mesh_files(path), inputs, overwrite)
+                check_outputs(mesh_files(path), inputs, overwrite)
                 outputs.save_mesh(path, face, frame, overwrite=overwrite)
             if not (tables or overlays or meshes):
                 for face in faces:

@@ -8,6 +8,7 @@ import typer
 
 from ddfa_rt.cli import brief_errors
 from ddfa_rt.cli.align import align
+from ddfa_rt.cli.batch import batch
 from ddfa_rt.cli.info import info
 from ddfa_rt.cli.track import track
 from ddfa_rt.cli.train import train
@@ -20,7 +21,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (track, align, info, train):
+for command in (track, align, batch, info, train):
     app.command()(command)
 
 

@@ -14,10 +14,13 @@ from typer import Argument, Option
 
 from ddfa_rt.cli import options as shared
 from ddfa_rt.cli import resolve_source
+from ddfa_rt.cli.overwriting import check_outputs, identities
 from ddfa_rt.cli.signals import interruption
 
 
+@shared.with_settings(shared.tracker_settings, shared.engine_settings)
 def track(
+    settings: dict[str, Any],
     source: Annotated[
         str, Argument(help="A video, a folder of frames, a URL, a camera's index, camera:NAME, or 'sample'.")
     ],
@@ -47,24 +50,8 @@ def track(
     size: Annotated[str | None, Option(metavar="WxH", help="The size to ask of a camera.")] = None,
     fps: Annotated[float | None, Option(help="The rate to ask of a camera, or of a folder's frames (30).")] = None,
     timeout_s: Annotated[float, Option(help="How long a live source may be silent.")] = 10.0,
-    smoothing: Annotated[float, Option(help="Its strength; 0 for none.")] = 1.0,
-    forget_after_s: Annotated[float, Option(help="How long a hidden face keeps its id.")] = 1.5,
-    max_faces: shared.MaxFaces = 8,
-    min_confidence: shared.MinConfidence = 0.5,
-    min_face_size: shared.MinFaceSize = None,
-    region: shared.Region = None,
-    fov: shared.Fov = None,
-    face_width_mm: shared.FaceWidth = None,
-    detector: shared.Detector = "default",
-    init: shared.Init = None,
-    refine: shared.Refine = False,
-    stages: shared.Stages = None,
-    model: shared.Model = None,
-    device: shared.Device = "auto",
-    threads: shared.Threads = 1,
 ) -> None:
     """Track the faces in a video, camera or stream."""
-    settings = shared.engine_options(locals())
     # Imported here, so that --help does not wait for numba.
     from ddfa_rt import Tracker, outputs, read_video
     from ddfa_rt.cli.pipeline import feed
@@ -74,8 +61,8 @@ def track(
     with ExitStack() as stack:
         opened = stack.enter_context
         video = opened(read_video(resolve_source(source), size=wanted_size, fps=fps, timeout_s=timeout_s))
-        shared.check_outputs([output, csv, jsonl, glb, plot], shared.identities(video.files), overwrite)
-        tracker = Tracker(smoothing=smoothing, forget_after_s=forget_after_s, **settings)
+        check_outputs([output, csv, jsonl, glb, plot], identities(video.files), overwrite)
+        tracker = Tracker(**settings)
         stop, summary = opened(interruption()), outputs.Summary()
         files: list[tuple[Any, Callable[..., outputs.Output]]] = [
             (output, partial(outputs.OverlayWriter, style=styles, sound_from=video.sound_from)),

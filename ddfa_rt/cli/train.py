@@ -2,7 +2,6 @@
 
 import logging
 import math
-import os
 from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
@@ -11,6 +10,7 @@ from tqdm.contrib.logging import logging_redirect_tqdm
 from typer import Argument, Option
 
 from ddfa_rt.architecture import Architecture
+from ddfa_rt.cli import usable_cores
 from ddfa_rt.training.recipe import STEPS, CostName, Recipe
 
 
@@ -34,9 +34,7 @@ def train(
         bool, Option("--paper-size", help="200 px crops, 64 x 64 anchors and 5 x 5 patches.")
     ] = False,
     minutes: Annotated[float, Option(help="Save and stop after about this long.")] = math.inf,
-    workers: Annotated[int, Option(min=1, help="Threads that make batches and gradients.")] = min(
-        os.cpu_count() or 1, 16
-    ),
+    workers: Annotated[int, Option(min=1, help="Threads that make batches and gradients.")] = min(usable_cores(), 16),
     device: Annotated[str, Option(help="cpu, cuda or cuda:N, for the networks.")] = "cpu",
 ) -> None:
     """Train a model. Each step keeps its results, so a run that stopped goes on where it was."""

@@ -1,26 +1,31 @@
 """Detectors that are not ours: any callable that returns boxes, and MediaPipe's."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from itertools import islice
 from typing import Any
 
 import numpy as np
 
 from ddfa_rt import geometry
 from ddfa_rt.arrays import FloatArray, UInt8Array
+from ddfa_rt.backends.protocol import Image
 from ddfa_rt.detection.pyramid import Area
 from ddfa_rt.extras import require
 
 BoxFinder = Callable[[UInt8Array], Any]
 """Takes an image as bytes; gives rows of x0, y0, x1, y1 in pixels."""
 LARGEST_COORDINATE = 1e6
+MOST_BOXES = 10_000
 
 
 def box_squares(boxes: Any) -> FloatArray:
     """A caller's boxes as (N, 4) rows of x, y, size and roll."""
     try:
-        rows = np.asarray(list(boxes), float)
-    except (TypeError, ValueError):
+        rows = np.asarray(list(islice(boxes, MOST_BOXES + 1)), float)
+    except (TypeError, ValueError, OverflowError):
         raise ValueError("boxes must be a list of (x0, y0, x1, y1) in pixels.") from None
+    if len(rows) > MOST_BOXES:
+        raise ValueError(f"There are more than {MOST_BOXES:,} boxes for one image.")
     if len(rows) and rows.shape[1:] != (4,):
         raise ValueError(f"boxes has shape {rows.shape}; expected a list of (x0, y0, x1, y1) in pixels.")
     rows = rows.reshape(-1, 4)
@@ -36,11 +41,11 @@ class ExternalDetector:
     def __init__(self, find_boxes: BoxFinder) -> None:
         self._find_boxes = find_boxes
 
-    def parts(self, area: Area, smallest_face: float, turns: int | None = None) -> list[int]:
+    def parts(self, area: Area, smallest_face: float, turns: int | None = None) -> Sequence[Any]:
         return [0]
 
-    def find(self, image: UInt8Array, area: Area, smallest_face: float, part: int) -> FloatArray:
-        boxes = self._find_boxes(image)
+    def find(self, image: Image, parts: Sequence[Any]) -> FloatArray:
+        boxes = self._find_boxes(image if isinstance(image, np.ndarray) else image.whole())
         squares = box_squares([] if boxes is None else boxes)
         return np.column_stack([squares, np.ones(len(squares))])
 

@@ -67,7 +67,6 @@ def start_s(container: Any) -> float:
 def decode(container: Any, name: str) -> Generator[Frame, None, None]:
     """Every good frame, timed from the container's start."""
     stream = video_stream(container)
-    stream.thread_type = "AUTO"
     interval, start = 1 / float(stream.guessed_rate or USUAL_RATE), start_s(container)
     count, time_s, data_ends_s, trouble = 0, -interval, 0.0, ""
 

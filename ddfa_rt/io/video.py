@@ -72,13 +72,15 @@ def read_video(
     size: tuple[int, int] | None = None,
     fps: float | None = None,
     timeout_s: float = 10.0,
+    threads: int | None = None,
 ) -> Video:
     """The frames of a file, a folder of numbered photos, a URL, a camera's index, or "camera:NAME".
 
     `size` and `fps` are asked of a camera; `fps` also times a folder's frames. A live source gives its newest frame
-    each time, reconnects when dropped, and raises TimeoutError after `timeout_s` without one.
+    each time, reconnects when dropped, and raises TimeoutError after `timeout_s` without one. `threads` decode a file;
+    None is one for each core.
     """
-    for name, value in (("fps", fps), ("timeout_s", timeout_s)):
+    for name, value in (("fps", fps), ("timeout_s", timeout_s), ("threads", threads)):
         if value is not None and not 0 < value < math.inf:
             raise ValueError(f"{name} is {value}; expected a positive number.")
     if isinstance(source, Integral):
@@ -87,7 +89,7 @@ def read_video(
     if text.lower().startswith("file://"):
         text = url2pathname(urlsplit(text).path)
     elif decoding.is_url(text):
-        return _network(text, timeout_s)
+        return _network(text, timeout_s, threads)
     path = Path(text)
     if path.is_char_device() or (text.startswith(CAMERA_PREFIX) and not path.exists()):
         address, kind = (text, "v4l2") if path.exists() else camera_address(text.removeprefix(CAMERA_PREFIX))
@@ -101,7 +103,7 @@ def read_video(
         video = Video(text, _photo_frames(photos, 1 / (fps or decoding.USUAL_RATE)))
         video.frame_count, video.files = len(photos), photos
         return video
-    video = _recording(decoding.open_container(f"file:{path}", text), text)
+    video = _recording(decoding.open_container(f"file:{path}", text), text, threads)
     video.files, video.sound_from = [path], text if path.is_file() else None
     return video
 
@@ -121,8 +123,9 @@ def _photo_frames(photos: list[Path], interval_s: float) -> Generator[Frame, Non
             warnings.warn(f"{error} It was left out.", decoding.DamagedVideoWarning, stacklevel=3)
 
 
-def _recording(container: Any, name: str) -> Video:
+def _recording(container: Any, name: str, threads: int | None) -> Video:
     stream = decoding.video_stream(container)
+    stream.thread_type, stream.thread_count = "AUTO", threads or 0
     video = Video(name, decoding.decode(container, name), container.close)
     video.frame_count = (
         stream.frames or round((container.duration or 0) / av.time_base * (stream.guessed_rate or 0)) or None
@@ -130,13 +133,13 @@ def _recording(container: Any, name: str) -> Video:
     return video
 
 
-def _network(url: str, timeout_s: float) -> Video:
+def _network(url: str, timeout_s: float, threads: int | None) -> Video:
     name = redact(url.replace(" ", "%20"))
     options = {"rtsp_flags": "prefer_tcp", "analyzeduration": "200000", "fpsprobesize": "0"}
     opener = partial(decoding.open_container, url, name, timeout=timeout_s, options=options)
     container = opener()
     if container.duration or (container.size or 0) > 0:  # A file on a server: no frame may be dropped.
-        video = _recording(container, name)
+        video = _recording(container, name, threads)
         video.sound_from = url
         return video
     unused = [container]

@@ -6,22 +6,37 @@ import numpy as np
 
 from ddfa_rt.arrays import Float32Array, Int64Array
 from ddfa_rt.backends.cpu.crop import brightness
+from ddfa_rt.backends.protocol import Image
+from ddfa_rt.batch import frame_record
 from ddfa_rt.geometry import matrix_entries
 from ddfa_rt.jit import kernel
-from ddfa_rt.patches import sample_squares
+from ddfa_rt.patches import crops, square_transforms
 
 SCENE_SIDE = 16
 CHANGED_LEVELS = 22
 FACE_SIDE, FACE_MM = 24, 170.0
 
 
+def scene_picture(image: Image) -> Float32Array:
+    """Grey levels at a grid of points over the image."""
+    if not isinstance(image, np.ndarray):
+        image = image.grid(_grid(image.shape[0]), _grid(image.shape[1]))  # Its own grid is all of its pixels.
+    return _levels(np.array(frame_record(image), np.int64))
+
+
 @kernel
-def scene_picture(frame: Int64Array) -> Float32Array:
-    """Grey levels at a grid of points over a frame record."""
-    picture = np.empty(SCENE_SIDE * SCENE_SIDE, np.float32)
-    for row in range(SCENE_SIDE):
-        for column in range(SCENE_SIDE):
-            x, y = frame[6] * (2 * column + 1) // (2 * SCENE_SIDE), frame[7] * (2 * row + 1) // (2 * SCENE_SIDE)
+def _grid(size: int) -> Int64Array:
+    places = np.empty(SCENE_SIDE, np.int64)
+    for i in range(SCENE_SIDE):
+        places[i] = size * (2 * i + 1) // (2 * SCENE_SIDE)
+    return places
+
+
+@kernel
+def _levels(frame: Int64Array) -> Float32Array:
+    picture, columns = np.empty(SCENE_SIDE * SCENE_SIDE, np.float32), _grid(frame[6] + 1)
+    for row, y in enumerate(_grid(frame[7] + 1)):
+        for column, x in enumerate(columns):
             picture[row * SCENE_SIDE + column] = brightness(frame[0] + y * frame[1] + x * frame[2], frame[3]) / 4
     return picture
 
@@ -35,21 +50,21 @@ def scene_change(before: Float32Array, after: Float32Array) -> float:
     return changed / len(before)
 
 
-@kernel
-def face_picture(frame: Int64Array, fit: Float32Array) -> Float32Array:
+def face_picture(image: Image, fit: Float32Array) -> Float32Array:
     """The edges in a coarse upright crop of the face, as a unit vector."""
-    scale, matrix = (
-        fit[0] ** 2 + fit[1] ** 2 + fit[2] ** 2 + fit[3] ** 2,
-        matrix_entries(fit[0], fit[1], fit[2], fit[3]),
-    )
-    square = np.empty((1, 4))
-    square[0, 0], square[0, 1], square[0, 2], square[0, 3] = (
-        fit[4],
-        fit[5],
-        scale * FACE_MM,
-        math.atan2(-matrix[1], matrix[4]),
-    )
-    grey = sample_squares(frame, square, FACE_SIDE)[0]
+    return _edges(crops(image, _face_transform(fit), FACE_SIDE)[0])
+
+
+@kernel
+def _face_transform(fit: Float32Array) -> Float32Array:
+    matrix, square = matrix_entries(fit[0], fit[1], fit[2], fit[3]), np.empty((1, 4))
+    square[0, 0], square[0, 1], square[0, 3] = fit[4], fit[5], math.atan2(-matrix[1], matrix[4])
+    square[0, 2] = FACE_MM * (fit[0] ** 2 + fit[1] ** 2 + fit[2] ** 2 + fit[3] ** 2)
+    return square_transforms(square)
+
+
+@kernel
+def _edges(grey: Float32Array) -> Float32Array:
     edges = np.empty(2 * (FACE_SIDE - 2) ** 2, np.float32)
     i, total = 0, 1e-6
     for row in range(1, FACE_SIDE - 1):

@@ -5,8 +5,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ddfa_rt.arrays import Float32Array, FloatArray, UInt8Array
-from ddfa_rt.batch import frame_record
+from ddfa_rt.arrays import Float32Array, FloatArray
+from ddfa_rt.backends.protocol import Image
 from ddfa_rt.detection.pyramid import Area
 from ddfa_rt.engine import CONFIDENCE, Engine, Job, place_of, same_face
 from ddfa_rt.face import Face
@@ -36,18 +36,17 @@ class Stream:
         self._swept = 0.0
         self._scenes: list[Float32Array] = []  # Of the last two frames.
 
-    def advance(self, image: UInt8Array, time_s: float | None) -> Job[list[Face]]:
+    def advance(self, image: Image, time_s: float | None) -> Job[list[Face]]:
         engine = self._engine
         space = engine.search_space(image)
         elapsed = self._tick(time_s)
         self._follow_size(image.shape[:2])
         oldest_s = self._clock_s - self._forget_after_s
         self._tracks = [track for track in self._tracks if not track.hidden or track.last.time_s >= oldest_s]
-        record = np.array(frame_record(image), np.int64)
-        scene = scene_picture(record)
+        scene = scene_picture(image)
 
         def sight(fit: Float32Array) -> Sighting:
-            return Sighting(fit, place_of(fit), face_picture(record, fit), scene, self._clock_s)
+            return Sighting(fit, place_of(fit), face_picture(image, fit), scene, self._clock_s)
 
         seen = yield from self._follow(image, space, sight)
         newcomers = []
@@ -75,7 +74,7 @@ class Stream:
         return [engine.face(image, track.id, track.confidence, track.smoothed, corrected=True) for track in shown]
 
     def _follow(
-        self, image: UInt8Array, space: tuple[Area, float], sight: Callable[[Float32Array], Sighting]
+        self, image: Image, space: tuple[Area, float], sight: Callable[[Float32Array], Sighting]
     ) -> Job[dict[Track, Sighting]]:
         """Seed the cascade from each track. Hidden ones go too, to be back on the frame that uncovers them."""
         engine, (area, smallest) = self._engine, space
@@ -109,7 +108,7 @@ class Stream:
                 track.rescale(shape[1] / self._shape[1], shape[0] / self._shape[0])
         self._shape = shape
 
-    def _sweep(self, image: UInt8Array, space: tuple[Area, float], elapsed_s: float) -> FloatArray:
+    def _sweep(self, image: Image, space: tuple[Area, float], elapsed_s: float) -> FloatArray:
         """Candidates from this frame's share of the search."""
         # Each sweep takes every upright tile, and one of the three other ways up.
         sweeps = [self._engine.detector.parts(*space, turns) for turns in (1, 2, 3)]

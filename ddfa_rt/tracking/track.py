@@ -113,9 +113,9 @@ class Track:
         self.last, self.hidden, self._cut_from = sighting, False, False
 
     def rescale(self, zoom_x: float, zoom_y: float) -> None:
-        """Follow a change of the frame's size."""
+        """Follow a change of the frame's size, in a way that the change back undoes."""
         fit = self.last.fit.copy()
         for parameters in (fit, self.smoothed):
-            parameters[:4] *= min(zoom_x, zoom_y) ** 0.5
+            parameters[:4] *= (zoom_x * zoom_y) ** 0.25
             parameters[4:6] = (parameters[4:6] + 0.5) * (zoom_x, zoom_y) - 0.5
         self.last, self._velocity = self.last._replace(fit=fit, place=place_of(fit)), (0.0, 0.0)

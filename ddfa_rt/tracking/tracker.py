@@ -2,13 +2,13 @@
 
 import math
 import threading
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import ExitStack
 from typing import Any, Self, Unpack
 
 from ddfa_rt.engine import Engine, Job
 from ddfa_rt.face import Face
-from ddfa_rt.images import Frame, as_bytes
+from ddfa_rt.images import Frame
 from ddfa_rt.options import Options, OptionValues, check_range
 from ddfa_rt.tracking.stream import Stream
 
@@ -32,6 +32,10 @@ class Tracker:
         """The faces in the next frame, in the order of their ids. With no time, frames count as 1/30 s apart."""
         with self._lock:
             return self._parts()[0].run([self._job(frame, time_s)])[0]
+
+    def meshes(self, faces: Iterable[Face]) -> Any:
+        """Their `vertices` as one (N, V, 3) array on this device: NumPy's on the CPU, and CuPy's on a GPU."""
+        return self._parts()[0].meshes(faces)
 
     def reset(self) -> None:
         """Forget every face, as before another video. Ids are still never reused."""
@@ -64,7 +68,7 @@ class Tracker:
         image = (
             frame.for_tracking()
             if isinstance(frame, Frame) and not callable(engine.options.detector)
-            else as_bytes(frame)
+            else engine.backend.take(frame)
         )
         return stream.advance(image, None if time_s is None else float(time_s))
 

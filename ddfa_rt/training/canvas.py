@@ -9,7 +9,7 @@ from ddfa_rt import geometry
 from ddfa_rt.architecture import EXPRESSION, IDENTITY
 from ddfa_rt.arrays import Float32Array, FloatArray, UInt8Array
 from ddfa_rt.face_model import BLENDSHAPES, FaceModel
-from ddfa_rt.training import profiling
+from ddfa_rt.training import profiling, props
 from ddfa_rt.training.corpus import Corpus
 
 SIZE = 192
@@ -39,6 +39,11 @@ def upright(parameters: Float32Array, size: int, mm_per_pixel: float) -> tuple[F
     return result, np.column_stack([linear, parameters[4:6] - linear @ result[4:6]])
 
 
+def any_grey(photo: UInt8Array, random: np.random.Generator) -> UInt8Array:
+    mix = random.dirichlet([2, 4, 2]) if random.random() < 0.8 else random.dirichlet([0.5, 0.5, 0.5])
+    return np.asarray(cv2.transform(photo, mix[None]), np.uint8)
+
+
 class Painter:
     def __init__(self, corpus: Corpus, model: FaceModel, random: np.random.Generator) -> None:
         self.corpus, self.model, self.random = corpus, model, random
@@ -53,14 +58,12 @@ class Painter:
             if room > 10 and random.random() < 0.3:
                 return self.canvas(photo, random.uniform(0, min(room, 30)), random.normal(0, 8))
             return self.canvas(photo)
-        real = chance > 1 - REAL_SHARE
-        photo = corpus.pick("taught" if real else "turnable", random)
-        if photo is None:
-            raise ValueError("The teacher labelled none of the photos.")
-        if real:
-            return self.canvas(photo)
-        share = random.random() ** 0.9
-        return self.canvas(photo, share * (YAW_LIMIT_DEG - abs(corpus.yaw[photo])), random.normal(0, 14 - 6 * share))
+        return self.canvas(corpus.pick("taught", random) or 0) if chance > 1 - REAL_SHARE else self.any_profiled()
+
+    def any_profiled(self) -> Canvas:
+        photo, share = self.corpus.pick("turnable", self.random) or 0, self.random.random() ** 0.9
+        more_yaw_deg = share * (YAW_LIMIT_DEG - abs(self.corpus.yaw[photo]))
+        return self.canvas(photo, more_yaw_deg, self.random.normal(0, 14 - 6 * share))
 
     def turned_away(self) -> UInt8Array:
         """A head from so far behind that only a cheek, an ear and hair show."""
@@ -72,8 +75,8 @@ class Painter:
     def canvas(self, photo: int, more_yaw_deg: float = 0, more_pitch_deg: float = 0) -> Canvas:
         """A photo's face, mirrored if need be so that it looks to the right."""
         random = self.random
-        mix = random.dirichlet([2, 4, 2]) if random.random() < 0.8 else random.dirichlet([0.5, 0.5, 0.5])
-        grey, label = cv2.transform(self.corpus.photos[photo], mix[None]), self.corpus.labels[photo].copy()
+        grey: np.ndarray = any_grey(self.corpus.photos[photo], random)
+        label = self.corpus.labels[photo].copy()
         if self.corpus.yaw[photo] < 0:
             grey, label = cv2.flip(grey, 1), self.model.mirrored(label, grey.shape[1])
         parameters, to_photo = upright(label, SIZE, MM_PER_PIXEL)
@@ -84,12 +87,13 @@ class Painter:
 
         after = self._reshaped(profiling.turned(parameters, more_yaw_deg, more_pitch_deg), more_yaw_deg)
         warp = profiling.profile(self.model, parameters, after, SIZE, random.normal(0, 0.17, 3))
-        if random.random() < SHADED_LIDS_SHARE:
-            self._shade_lids(warp.shading, after)
         image = self._sample(grey, cv2.transform(warp.source, to_photo)) * np.exp(warp.shading)
         if random.random() < 0.45:
             image += cv2.GaussianBlur(warp.in_front, (3, 3), 0.6) * (self._backdrop() - image)
-        return Canvas(np.asarray(cv2.convertScaleAbs(image), np.uint8), after, real=False)
+        painted = np.asarray(cv2.convertScaleAbs(image), np.uint8)
+        if random.random() < SHADED_LIDS_SHARE:
+            painted = props.eye_shadow(painted, self.model.landmarks.in_image(after)[:, :2], 1 / MM_PER_PIXEL, random)
+        return Canvas(painted, after, real=False)
 
     def _reshaped(self, parameters: Float32Array, more_yaw_deg: float) -> Float32Array:
         """Another head under the same texture, at times with an eye or both shut. Its label is exact."""
@@ -106,14 +110,6 @@ class Painter:
                 expression[shut] = max(expression[shut], blink)
                 expression[others] *= 1 - blink
         return parameters
-
-    def _shade_lids(self, shading: Float32Array, parameters: Float32Array) -> None:
-        """Make-up, deep sockets or heavy lashes, any of which can make a shut eye look open."""
-        random, points = self.random, self.model.landmarks.in_image(parameters)[:, :2]
-        paint, width = np.zeros_like(shading), int(random.integers(1, 8))
-        lids = np.round(16 * (points[[range(36, 40), range(42, 46)]] - [0, width / 2 - 0.5])).astype(np.int32)
-        cv2.polylines(paint, list(lids), False, (-random.uniform(0.2, 1.3),), width, shift=4)
-        shading += cv2.blur(paint, (3, 3) if width < 4 else (5, 5))
 
     def _sample(self, grey: np.ndarray, source: np.ndarray) -> UInt8Array:
         """What lies outside the photo is filled in one of several ways, so that the border tells nothing."""

@@ -65,6 +65,7 @@ class Corpus:
             "taught": np.cumsum(rarity * self.taught),
             # A head that is already turned shows the cheek and ear that a profile needs.
             "turnable": np.cumsum(rarity * self.taught * (0.3 + np.abs(np.nan_to_num(self.yaw)) / 15)),
+            "eyes": np.cumsum(rarity * self.taught * (1 + 2 * np.nan_to_num(blink))),
             "self-taught": np.cumsum(rarity * ~self.taught),
         }
 

@@ -10,15 +10,16 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from ddfa_rt import onnx_graph
-from ddfa_rt.architecture import HELPERS
+from ddfa_rt.architecture import Architecture
 from ddfa_rt.face_model import FaceModel
 from ddfa_rt.model_folder import ModelFolder, write_model
 from ddfa_rt.network import Stream
+from ddfa_rt.onnx_graph import network_graph
 from ddfa_rt.training.canvas import Painter
 from ddfa_rt.training.collage import Collager
 from ddfa_rt.training.corpus import Corpus
 from ddfa_rt.training.detector import new_detector
+from ddfa_rt.training.eyes import EyeSampler, new_eye_network
 from ddfa_rt.training.learner import Learner, load_average, run_network
 from ddfa_rt.training.nose import fit_constants, new_nose_networks, nose_batch
 from ddfa_rt.training.passes import Passes
@@ -45,17 +46,14 @@ def export_model(
         for name, step in (("face_model", "face-model"), ("fitter", "fit"))
     }
 
-    def add(
-        name: str, network: nn.Module, run: Callable[[], object], graph: Callable[..., bytes], **extras: np.ndarray
-    ) -> None:
-        weights = _calibrated(network, run) | extras
-        files[f"{name}.npz"], files[f"{name}.onnx"] = _archive(weights), graph(weights, "int8")
+    def add(name: str, network: nn.Module, run: Callable[[], object], **extras: np.ndarray) -> None:
+        files.update(network_files(architecture, name, _calibrated(network, run) | extras))
 
     sampler = Sampler(Painter(corpus, model, np.random.default_rng(0)))
     samples, passes = sampler.draw(CALIBRATION_SAMPLES), Passes(model, architecture, CALIBRATION_SAMPLES, "cpu")
     passes.load(samples.images, samples.start)
     for number, stage in enumerate(load_average(workspace, "cascade", new_stages(architecture, shared=False)), 1):
-        add(f"stage{number}", stage, partial(passes.run, stage), partial(onnx_graph.stage_graph, architecture))
+        add(f"stage{number}", stage, partial(passes.run, stage))
     if not base:
         detector = load_average(workspace, "detector", new_detector(recipe))
         collages = np.stack([collage.image for collage in Collager(sampler).draw(CALIBRATION_SAMPLES // 2)])
@@ -63,13 +61,14 @@ def export_model(
             "detector",
             detector,
             partial(run_network, detector, collages[..., None]),
-            partial(onnx_graph.detector_graph, architecture),
         )
         helpers = {
+            "eyes": load_average(workspace, "eyes", new_eye_network()),
             "refiner": load_average(workspace, "refiner", new_refiner()),
             **load_average(workspace, "nose", new_nose_networks()),
         }
         inputs = nose_batch(sampler, CALIBRATION_SAMPLES)[0]
+        inputs["eyes"] = EyeSampler(sampler, architecture, CALIBRATION_SAMPLES).draw()[0]
         inputs["refiner"] = refiner_batch(corpus, model, corpus.teacher, CALIBRATION_SAMPLES, sampler.random)[0]
         constants = np.array(fit_constants(model, sampler.draw(8 * CALIBRATION_SAMPLES).truth), np.float32)
         for name, network in helpers.items():
@@ -78,10 +77,17 @@ def export_model(
                 name,
                 network,
                 partial(run_network, network, inputs[name]),
-                partial(onnx_graph.helper_graph, HELPERS[name]),
                 **extras,
             )
     write_model(folder, architecture, files)
+
+
+def network_files(architecture: Architecture, name: str, weights: Weights) -> dict[str, bytes]:
+    archive, stored = io.BytesIO(), dict[str, Any]()
+    for key, array in weights.items():
+        stored[key] = array.astype(_stored_type(array))
+    np.savez(archive, **stored)
+    return {f"{name}.npz": archive.getvalue(), f"{name}.onnx": network_graph(architecture, name, weights, "int8")}
 
 
 def start_from(base: ModelFolder, workspace: Workspace, recipe: Recipe) -> None:
@@ -122,10 +128,3 @@ def _calibrated(network: nn.Module, run: Callable[[], object]) -> Weights:
 
 def _stored_type(array: np.ndarray) -> type:
     return np.float16 if array.ndim > 1 else np.float32
-
-
-def _archive(weights: Weights) -> bytes:
-    file = io.BytesIO()
-    stored: dict[str, Any] = {name: array.astype(_stored_type(array)) for name, array in weights.items()}
-    np.savez(file, **stored)
-    return file.getvalue()

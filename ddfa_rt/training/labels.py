@@ -60,6 +60,11 @@ def make_fitter(model: FaceModel, views: Float32Array) -> Fitter:
     return replace(fitter, costs=np.array(costs))
 
 
+def _one_thread() -> None:
+    """Defined here so that a worker has imported SciPy first: only libraries already loaded are limited."""
+    threadpool_limits(1)
+
+
 def fit_photos(workspace: Workspace, model: FaceModel, workers: int) -> None:
     """Write `fits.npz`. A photo without a label has NaN parameters.
 
@@ -73,7 +78,7 @@ def fit_photos(workspace: Workspace, model: FaceModel, workers: int) -> None:
     found, labels, disagreement = _merged(views, fitter.match.mirror)
     if not found.any():
         raise ValueError(f"The teacher found no face in the photos under {workspace.data}.")
-    with ProcessPoolExecutor(workers, multiprocessing.get_context("spawn"), threadpool_limits, (1,)) as pool:
+    with ProcessPoolExecutor(workers, multiprocessing.get_context("spawn"), _one_thread) as pool:
         fits = list(tqdm(pool.map(fitter.fit, labels, chunksize=250), "fit", len(labels), unit="photo", disable=None))
 
     parameters = np.full((len(views), PARAMETER_COUNT), np.nan, np.float32)

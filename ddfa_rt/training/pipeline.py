@@ -50,12 +50,13 @@ def _learn(
 ) -> bool:
     require("torch", "train").set_num_threads(1)
     threadpoolctl = require("threadpoolctl", "train")
-    from ddfa_rt.training import detector, export, labels, morphable, nose, refiner, stages
+    from ddfa_rt.training import detector, export, eyes, labels, morphable, nose, refiner, stages
 
     trainers: dict[str, Callable[..., bool]] = {
         "warm-up": partial(stages.train_stages, until=recipe.detector_at),
         "detector": detector.train_detector,
         "cascade": stages.train_stages,
+        "eyes": eyes.train_eyes,
         "refiner": refiner.train_refiner,
         "nose": nose.train_nose,
     }

@@ -1,4 +1,4 @@
-"""What is drawn on a face from its (68, 2) landmarks: masks, glasses, and an infrared lamp's light."""
+"""What is drawn on a face from its (68, 2) landmarks: masks, glasses, make-up, and an infrared lamp's light."""
 
 import cv2
 import numpy as np
@@ -39,6 +39,14 @@ def glasses(image: UInt8Array, points: FloatArray, pixels_per_mm: float, random:
     glare = cv2.resize(random.uniform(0, 255, (14, 14)).astype(np.float32), image.shape[::-1])
     image = _blend(glare * random.random(), image, glass * np.float32(random.uniform(0, 0.45) / 255))
     return _blend(255 * random.random() ** 3, image, cv2.blur(rims, (2, 2)) / np.float32(255))
+
+
+def eye_shadow(image: UInt8Array, points: FloatArray, pixels_per_mm: float, random: np.random.Generator) -> UInt8Array:
+    """Make-up, deep sockets or heavy lashes, any of which can make a shut eye look open."""
+    paint, width = np.zeros(image.shape, np.float32), max(round(random.uniform(1, 11) * pixels_per_mm), 1)
+    lids = _fixed(points[[range(36, 40), range(42, 46)]] - [0, width / 2 - 0.5])
+    cv2.polylines(paint, list(lids), False, (-random.uniform(0.2, 1.3),), width, shift=SUBPIXEL_BITS)
+    return np.asarray(image * np.exp(cv2.blur(paint, (3, 3) if width < 4 else (5, 5))), np.uint8)
 
 
 def infrared(image: UInt8Array, points: FloatArray, pixels_per_mm: float, random: np.random.Generator) -> UInt8Array:

@@ -6,7 +6,7 @@ from typing import Literal
 from ddfa_rt.architecture import Architecture
 
 # The detector needs the cascade's labels of real profiles, and the cascade needs the detector's false alarms.
-STEPS = ("label", "face-model", "fit", "warm-up", "detector", "cascade", "refiner", "nose", "export")
+STEPS = ("label", "face-model", "fit", "warm-up", "detector", "cascade", "eyes", "refiner", "nose", "export")
 FINE_TUNING_STEPS = ("label", "fit", "cascade", "export")
 
 CostName = Literal["blend", "pdc", "vdc", "wpdc", "owpdc"]
@@ -31,6 +31,7 @@ class Recipe:
     architecture: Architecture = field(default_factory=Architecture)
     cascade: Schedule = Schedule(steps=24_000, batch_size=80)
     detector: Schedule = Schedule(steps=6_000, batch_size=24, learning_rate=5e-3, weight_decay=0.03)
+    eyes: Schedule = Schedule(steps=8_000, batch_size=64, learning_rate=4e-3, weight_decay=0.05)
     refiner: Schedule = Schedule(steps=3_000, batch_size=64)
     nose: Schedule = Schedule(steps=3_000, batch_size=48, learning_rate=4e-3)
     cost: CostName = "blend"

@@ -2,7 +2,7 @@ import ctypes
 import os
 import shutil
 import subprocess
-from contextlib import nullcontext
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 
 import numpy as np
@@ -12,28 +12,52 @@ from ddfa_rt.backends.cuda import sources
 from ddfa_rt.backends.cuda.gpu import Gpu
 
 
-class HostGpu:
+class HostGpu(Gpu):
     """`Gpu`'s methods over host memory and the kernels' text compiled by g++. Work is queued until `wait`."""
 
     index, name, stream, capability = 0, "host", 1, "SM89"
 
     def __init__(self, libraries):
         self.libraries, self.queue, self.launches, self.uploaded = libraries, [], 0, 0
+        self.callers_queue, self.host_addresses = [], set()
 
     current = nullcontext
-    pinned = staticmethod(np.zeros)
+
+    def pinned(self, shape, dtype):
+        array = np.zeros(shape, dtype)
+        self.host_addresses.add(array.ctypes.data)
+        return array
+
+    def empty(self, shape, dtype):
+        return np.full(shape, 99, dtype)
+
+    @contextmanager
+    def after_the_caller(self):
+        yield
+        self.queue += self.callers_queue
+        self.callers_queue.clear()
+
+    def view(self, source):
+        return source.memory
+
+    def fetch(self, array):
+        self.wait()
+        return array.copy()
 
     def allocate(self, values):
-        return np.array(values, order="C")
+        self.wait()
+        array = np.array(values, order="C")
+        self.host_addresses.discard(array.ctypes.data)
+        return array
 
     def address(self, array):
         return array.ctypes.data
 
     def copy(self, target, source, size):
-        self.uploaded += size
+        self.uploaded += size * (target not in self.host_addresses)
         self.queue.append(lambda: ctypes.memmove(target, source, size))
 
-    def kernel(self, name, blocks, arguments):
+    def _launcher(self, name, blocks, arguments):
         assert all(isinstance(value, (np.ndarray, np.int32, np.float32)) for value in arguments)
         cells = [np.array(value.ctypes.data if isinstance(value, np.ndarray) else value) for value in arguments]
         pointers = (ctypes.c_void_p * len(cells))(*(cell.ctypes.data for cell in cells))

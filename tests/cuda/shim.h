@@ -3,7 +3,7 @@
 #include <atomic>
 #include <barrier>
 #include <bit>
-#include <cmath>
+#include <math.h>
 #include <thread>
 #include <utility>
 #include <vector>

@@ -10,15 +10,15 @@ from helpers import gap
 
 import ddfa_rt
 from ddfa_rt.backends.cpu.backend import CpuBackend, open_session
-from ddfa_rt.backends.cuda import startup, tensorrt_stages
+from ddfa_rt.backends.cuda import startup, tensorrt_networks
 from ddfa_rt.backends.cuda.engines import build_engine
-from ddfa_rt.backends.cuda.torch_stages import TorchStages
+from ddfa_rt.backends.cuda.torch_networks import TorchNetworks
 from ddfa_rt.backends.protocol import CudaUnavailableError
 from ddfa_rt.cascade import Cascade
-from ddfa_rt.onnx_graph import stage_graph
+from ddfa_rt.onnx_graph import network_graph
 
 
-class HostTorchStages(TorchStages):
+class HostTorchNetworks(TorchNetworks):
     """The real float16 modules, on the CPU."""
 
     def _open_stream(self):
@@ -58,12 +58,13 @@ def mock_tensorrt(host_gpu, monkeypatch):
                 name: np.ctypeslib.as_array(ctypes.cast(self.addresses[name], ctypes.POINTER(types[name])), shape)
                 for name, shape in self.shapes.items()
             }
-            changes = self.session.run(None, inputs)[0] * np.float32(module.gain)
-            ctypes.memmove(self.addresses["changes"], changes.ctypes.data, changes.nbytes)
+            (output,) = self.session.get_outputs()
+            result = self.session.run(None, inputs)[0] * np.float32(module.gains.get(output.name, 1))
+            ctypes.memmove(self.addresses[output.name], result.ctypes.data, result.nbytes)
 
-    def build(_, model, stage, *settings):
+    def build(_, model, name, *settings):
         module.builds += 1
-        return stage_graph(model.architecture, model.weights(f"stage{stage + 1}"), "float16")
+        return network_graph(model.architecture, name, model.weights(name), "float16")
 
     def load(graph):
         return SimpleNamespace(create_execution_context=lambda: Context(open_session(graph, 1)))
@@ -73,24 +74,24 @@ def mock_tensorrt(host_gpu, monkeypatch):
         (),
         {
             "builds": 0,
-            "gain": 1,
+            "gains": {},
             "__version__": "1",
             "Runtime": lambda _: SimpleNamespace(deserialize_cuda_engine=load),
         },
     )
-    monkeypatch.setattr(tensorrt_stages, "build_engine", build)
-    monkeypatch.setattr(tensorrt_stages, "logger", lambda _: None)
+    monkeypatch.setattr(tensorrt_networks, "build_engine", build)
+    monkeypatch.setattr(tensorrt_networks, "logger", lambda _: None)
     return module
 
 
 def open_with(tensorrt, gpu, model):
-    return startup.proven(gpu, tensorrt_stages.TensorRtStages(tensorrt, gpu, model, 256), model)
+    return startup.proven(gpu, tensorrt_networks.TensorRtNetworks(tensorrt, gpu, model, 256), model)
 
 
 @pytest.mark.parametrize("runner", ["torch", "tensorrt"])
 def test_backend_matches_float32_on_the_cpu(host_gpu, mock_tensorrt, model, portrait, turned_face, face, runner):
     backend = (
-        startup.proven(host_gpu, HostTorchStages(host_gpu, model), model)
+        startup.proven(host_gpu, HostTorchNetworks(host_gpu, model), model)
         if runner == "torch"
         else open_with(mock_tensorrt, host_gpu, model)
     )
@@ -105,41 +106,115 @@ def test_backend_matches_float32_on_the_cpu(host_gpu, mock_tensorrt, model, port
     assert wanted[:, -1].min() > 0.9
     assert host_gpu.launches == 1
     assert host_gpu.uploaded < large.size / 3
+    assert np.abs(fits - wanted)[:, 205:].max() < 0.03
 
 
-def test_tracker_on_the_cuda_backend(host_gpu, mock_tensorrt, model, sample_frames, monkeypatch):
+@pytest.fixture
+def cuda(host_gpu, mock_tensorrt, model, monkeypatch):
+    """Makes device="cuda" the host's stand-in."""
     monkeypatch.setattr("ddfa_rt.backends.selection.open_cuda", lambda *_: open_with(mock_tensorrt, host_gpu, model))
-    cuda, cpu = ddfa_rt.Tracker(device="cuda"), ddfa_rt.Tracker(device="cpu")
-    assert cuda.device == "cuda:0"
+    return host_gpu
+
+
+class OnDevice:
+    """Another library's array, which the host cannot read, and whose pixels that library has yet to write."""
+
+    def __init__(self, gpu, pixels, view=np.s_[:]):
+        self.memory = np.zeros_like(pixels)[view]
+        gpu.callers_queue.append(lambda: np.copyto(self.memory, pixels[view]))
+
+    def __dlpack_device__(self):
+        return 2, 0
+
+
+def test_tracker_on_the_cuda_backend(cuda, sample_frames):
+    tracker, cpu = ddfa_rt.Tracker(device="cuda"), ddfa_rt.Tracker(device="cpu")
+    assert tracker.device == "cuda:0"
     for image in sample_frames[:30:3]:
-        (face,), (wanted,) = cuda.update(image), cpu.update(image)
+        (face,), (wanted,) = tracker.update(image), cpu.update(image)
         assert gap(face, wanted) < 0.015
+
+
+def test_a_tracked_frame_is_one_launch(cuda, portrait):
+    tracker = ddfa_rt.Tracker(device="cuda", max_faces=1)
+    tracker.update(portrait)
+    cuda.launches = 0
+    assert len(tracker.update(portrait)) == cuda.launches == 1
+
+
+@pytest.mark.parametrize(
+    "options", [{}, {"init": "nose", "refine": True}, {"detector": lambda _: [(99, 99, 250, 250)]}]
+)
+def test_frames_on_the_device_are_read_in_place_and_in_order(cuda, sample_frames, options):
+    on_device, on_host = (ddfa_rt.Tracker(device="cuda", **options) for _ in range(2))
+    for image in sample_frames[:12:3]:
+        cuda.uploaded = 0
+        (face,) = on_device.update(OnDevice(cuda, image, np.s_[:, ::-1]))
+        assert cuda.uploaded < 10_000
+        (wanted,) = on_host.update(image[:, ::-1])
+        assert face.id == 0
+        assert face.landmarks_2d == pytest.approx(wanted.landmarks_2d, abs=0.3)
+
+
+@pytest.mark.parametrize("layout", ["bgra", "bgr of bgra", "planar", "grey column-major"])
+def test_any_layout_of_host_pixels_uploads_the_same(cuda, portrait, layout):
+    four = np.dstack([portrait, portrait[..., 0]])
+    image = {
+        "bgra": four,
+        "bgr of bgra": four[..., :3],
+        "planar": np.moveaxis(np.moveaxis(portrait, 2, 0).copy(), 0, 2),
+        "grey column-major": np.asfortranarray(portrait[..., 1]),
+    }[layout]
+    (face,), (wanted,) = ddfa_rt.Aligner(device="cuda").align_batch(
+        [image, image.copy()[..., : 3 if image.ndim == 3 else None]]
+    )
+    assert face.confidence > 0.9
+    assert gap(face, wanted) < 1e-3
+
+
+def test_a_changing_number_of_faces_and_streams_builds_nothing_new(cuda, mock_tensorrt, portrait, monkeypatch):
+    aligner, captures, capture = ddfa_rt.Aligner(device="cuda"), [], cuda.capture
+    monkeypatch.setattr(cuda, "capture", lambda steps: captures.append(1) or capture(steps))
+    for count in (4, 2, 3, 4):
+        faces = aligner.align_batch(
+            [portrait, OnDevice(cuda, portrait)], [[(95, 95, 225, 225)] * n for n in (1, count - 1)]
+        )
+        assert max(gap(face, faces[0][0]) for face in faces[1]) < 1e-3
+    assert (len(captures), mock_tensorrt.builds) == (1, 5)
+
+
+@pytest.mark.parametrize("device", ["cpu", "cuda"])
+def test_meshes_are_the_faces_vertices(cuda, face, aligner, turned_face, device):
+    faces, other = [face, *aligner.align(turned_face)], ddfa_rt.Aligner(device=device)
+    assert other.meshes(faces) == pytest.approx(np.stack([face.vertices for face in faces]), abs=1e-3)
+    assert other.meshes([]).shape == (0, *face.vertices.shape)
 
 
 def test_engines_are_cached_and_a_damaged_one_is_rebuilt(host_gpu, mock_tensorrt, model, tmp_path):
     open_with(mock_tensorrt, host_gpu, model)
     open_with(mock_tensorrt, host_gpu, model)
-    assert mock_tensorrt.builds == 3
+    assert mock_tensorrt.builds == 5
     engine = next(tmp_path.rglob("*.engine"))
     engine.write_bytes(engine.read_bytes()[:-9])
     open_with(mock_tensorrt, host_gpu, model)
-    assert mock_tensorrt.builds == 4
+    assert mock_tensorrt.builds == 6
     host_gpu.name = "another GPU"
     open_with(mock_tensorrt, host_gpu, model)
-    assert mock_tensorrt.builds == 7
+    assert mock_tensorrt.builds == 11
 
 
-@pytest.mark.parametrize("gain", [0.5, np.nan])
-def test_a_wrong_engine_is_refused_and_not_cached(host_gpu, mock_tensorrt, model, tmp_path, gain):
-    mock_tensorrt.gain = gain
+@pytest.mark.parametrize("gains", [{"changes": 0.5}, {"changes": np.nan}, {"cells": 0.5}, {"values": 50}])
+def test_a_wrong_engine_is_refused_and_not_cached(host_gpu, mock_tensorrt, model, tmp_path, gains):
+    mock_tensorrt.gains = gains
     with pytest.raises(CudaUnavailableError, match="from the CPU's"):
         open_with(mock_tensorrt, host_gpu, model)
     assert not list(tmp_path.rglob("*.engine"))
 
 
-def test_tensorrt_builds_an_engine_from_the_shipped_model(model):
-    engine = build_engine(pytest.importorskip("tensorrt_rtx"), model, 2, 256, "SM89")
-    weights = sum(array.size for array in model.weights("stage3").values())
+@pytest.mark.parametrize("network", ["stage3", "eyes", "detector"])
+def test_tensorrt_builds_an_engine_from_the_shipped_model(model, network):
+    engine = build_engine(pytest.importorskip("tensorrt_rtx"), model, network, 256, "SM89")
+    weights = sum(array.size for array in model.weights(network).values())
     assert len(engine) > 1.9 * weights  # Two bytes each.
 
 

@@ -39,3 +39,28 @@ def test_trackers_in_two_threads_follow_a_moving_face(portrait, face):
     with ThreadPoolExecutor(2) as threads:
         for speed, last in zip((2, -2), threads.map(follow, (2, -2)), strict=True):
             assert gap(last.landmarks - [19 * speed, 0, 0], face) < 0.015
+
+
+@pytest.mark.parametrize("library", ["cupy", "torch"])
+def test_a_frame_still_being_written_on_the_callers_stream(portrait, face, library):
+    arrays, aligner = pytest.importorskip(library), ddfa_rt.Aligner(device="cuda")
+    on_gpu = {"device": "cuda"} if library == "torch" else {}
+    pixels, ballast = arrays.asarray(portrait.copy(), **on_gpu), arrays.ones(1 << 28, **on_gpu)
+    frame = arrays.zeros_like(pixels)
+    arrays.cuda.synchronize() if library == "torch" else arrays.cuda.Device().synchronize()
+    with arrays.cuda.Stream():
+        for _ in range(50):  # Keeps the stream busy for long enough that a reader who did not wait would see black.
+            ballast += 1
+        frame += pixels
+        (found,) = aligner.align(frame)
+        (from_floats,) = aligner.align(frame / 255)
+    assert max(gap(found, face), gap(from_floats, face)) < 0.01
+    assert aligner.meshes([found]).get()[0] == pytest.approx(found.vertices, abs=1e-2)
+    assert len(ddfa_rt.Aligner(device="cpu").align(frame)) == 1
+
+
+def test_a_second_gpu_does_not_disturb_the_first(portrait, face):
+    if pytest.importorskip("cupy").cuda.runtime.getDeviceCount() < 2:
+        pytest.skip("needs two GPUs")
+    trackers = [ddfa_rt.Tracker(device=f"cuda:{index}") for index in range(2)]
+    assert max(gap(tracker.update(portrait)[0], face) for tracker in trackers * 3) < 0.015

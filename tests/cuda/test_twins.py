@@ -2,9 +2,14 @@
 
 import inspect
 import re
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from helpers import WILD, seeded
+from hypothesis import given
+from hypothesis import strategies as st
+from hypothesis.extra.numpy import arrays
 
 from ddfa_rt import geometry
 from ddfa_rt.architecture import Architecture
@@ -20,6 +25,10 @@ def gpu(request):
     return request.getfixturevalue(request.param)
 
 
+def bare_backend(gpu, face_model):
+    return CudaBackend(gpu, SimpleNamespace(name="no networks"), face_model)
+
+
 def to_host(array):
     return array.get() if hasattr(array, "get") else array
 
@@ -27,7 +36,8 @@ def to_host(array):
 def run_twins(gpu, face_model, architecture, image, fits):
     """Every buffer after one stage's kernels, from numba and from CUDA. The last face is not live."""
     changes = np.random.default_rng(1).normal(0, 0.1, fits.shape).astype(np.float32)
-    cuda = CudaBackend(gpu, stages=type("NoStages", (), {"name": ""}))
+    readings = np.random.default_rng(2).normal(0.2, 0.5, (2 * len(fits), 5)).astype(np.float32)
+    cuda = bare_backend(gpu, face_model)
     results = []
     for kernels in (CpuKernels(), cuda):
         batch = Batch(kernels, Guide(kernels, face_model, architecture), architecture, len(fits))
@@ -36,12 +46,18 @@ def run_twins(gpu, face_model, architecture, image, fits):
         records[:, 0] = pixels.ctypes.data if kernels is not cuda else gpu.address(pixels)
         records[-1, 0] = 0
         with gpu.current():
-            for buffer, values in ((batch.frames, records), (batch.fits, fits), (batch.changes, changes)):
+            for buffer, values in (
+                (batch.frames, records),
+                (batch.fits, fits),
+                (batch.changes, changes),
+                (batch.eye_readings, readings),
+            ):
                 buffer[...] = kernels.allocate(values)
-            for step in (*batch.features.values(), batch.update):
+            for step in (*batch.features.values(), *batch.eye_features.values(), batch.update, batch.eye_update):
                 step()
             gpu.wait()
             buffers = {name: getattr(batch, name) for name in ("transforms", "anchors", "greys", "fits")} | batch.inputs
+            buffers["eyes"] = batch.eye_inputs["image"].reshape(len(fits), -1)
             results.append({name: to_host(array) for name, array in buffers.items()})
     return results
 
@@ -66,7 +82,7 @@ def test_twins_agree(gpu, model, portrait, architecture, channels):
     numba, cuda = run_twins(gpu, face_model, architecture, portrait[..., channels], fits)
     for name in ("transforms", "state", "anchors", "fits"):
         np.testing.assert_allclose(cuda[name], numba[name], rtol=1e-4, atol=2e-3, err_msg=name)
-    for name in ("greys", "stack", "patches"):
+    for name in ("greys", "stack", "patches", "eyes"):
         # Rounding may move a tap or a triangle's edge across a pixel.
         assert np.mean(np.abs(cuda[name].astype(float) - numba[name]) > 1) < 5e-4, name
         assert numba[name][:-1].std() > 10
@@ -74,13 +90,55 @@ def test_twins_agree(gpu, model, portrait, architecture, channels):
     np.testing.assert_array_equal(cuda["fits"][-1], fits[-1])
 
 
-@pytest.mark.parametrize("shape", [(1, 1, 3), (2, 7), (40, 50, 3)])
-def test_wild_geometry_stays_in_bounds_and_loses_confidence(gpu, model, shape):
-    fits = varied_fits(8)
-    fits[0, :4], fits[1, 4], fits[2, :4], fits[3, 4:6], fits[4, :4], fits[5, 6:] = np.nan, np.inf, 1e15, -1e20, 0, 1e25
+def test_a_fit_that_is_no_longer_finite_loses_confidence(gpu, model, portrait):
+    fits = varied_fits(4)
+    fits[0, :4], fits[1, 4], fits[2, :4] = np.nan, np.inf, 0
+    for buffers in run_twins(gpu, model.face_model, Architecture(), portrait, fits):
+        assert buffers["fits"][:3, -1].tolist() == [0, 0, 0]
+
+
+def shrunk(gpu, model, image, tiles):
+    results = []
+    for kernels in (CpuKernels(), bare_backend(gpu, model.face_model)):
+        pixels, blocks = kernels.allocate(image), kernels.allocate(np.zeros((len(tiles), 20, 30, 4), np.uint8))
+        record = [gpu.address(pixels) if results else pixels.ctypes.data, *frame_record(image.copy())[1:]]
+        frames, places = kernels.allocate(np.array([record] * len(tiles))), kernels.allocate(np.array(tiles, float))
+        launch = kernels.bind("shrink", frames, places, 40, 60, blocks)
+        with gpu.current():
+            launch()
+            gpu.wait()
+            results.append(to_host(blocks))
+    return results
+
+
+@pytest.mark.parametrize("dimming", [1, 5])
+def test_shrink_twins_agree(gpu, model, portrait, dimming):
+    tiles = [(150.3, 170.1, 2.3 + turns, 60 - 8 * turns, 36, turns) for turns in range(4)]
+    numba, cuda = shrunk(gpu, model, portrait // dimming, tiles)
+    np.testing.assert_array_equal(cuda, numba)
+    assert numba[0, :18].std() > 30
+    assert (numba[:, 18:] == 128).all()
+
+
+SHAPES = st.sampled_from([(1, 1, 3), (2, 7), (40, 50, 4)])
+
+
+@seeded(25)
+@given(shape=SHAPES, poses=arrays(np.float32, (4, 6), elements=WILD), expression=WILD)
+def test_no_geometry_reads_outside_the_frame(gpu, model, shape, poses, expression):
+    fits = varied_fits(4)
+    fits[:, :6], fits[0, 6:] = poses, expression
     for buffers in run_twins(gpu, model.face_model, Architecture(), np.full(shape, 77, np.uint8), fits):
         assert np.abs(buffers["greys"][:-1]).max() < 1  # Any byte from outside the flat image would show.
-        assert buffers["fits"][[0, 1, 4], -1].tolist() == [0, 0, 0]
+        assert (buffers["eyes"][:-1] == 128).all()
+        assert not any(buffers[name][-1].any() for name in ("greys", "stack", "patches", "eyes"))
+
+
+@seeded(25)
+@given(shape=SHAPES, place=st.tuples(WILD, WILD, WILD), turns=st.integers(0, 3))
+def test_no_tile_reads_outside_the_frame(gpu, model, shape, place, turns):
+    for blocks in shrunk(gpu, model, np.full(shape, 177, np.uint8), [(*place, 60, 40, turns)]):
+        assert (blocks == 177).all()
 
 
 @pytest.mark.parametrize("name", KERNELS)

@@ -53,8 +53,9 @@ def crop(
     transforms: Float32Array,  # (faces, 4)
     size: int,
     crop_mm: float,
+    channels: int,
     greys: Float32Array,  # (faces, size, size), overwritten: normalised, within ±127
-    stacks: UInt8Array,  # (faces, size / 2, size / 2, 8): channels 0 to 3 take each 2 x 2 block of the crop
+    stacks: UInt8Array,  # (faces, size / 2, size / 2, channels): channels 0 to 3 take each 2 x 2 block of the crop
 ) -> None:
     """Four taps a pixel, spread wider as the face gets larger. Contrast is set by the middle of the crop."""
     addresses, weights, taps = np.empty(size, np.int64), np.empty((2, size), np.float32), np.empty((4, size), np.int32)
@@ -68,7 +69,7 @@ def crop(
         if address == 0:
             continue
         left, top, right, bottom = frames[face, 4], frames[face, 5], frames[face, 6], frames[face, 7]
-        grey, stack = greys[face], stacks[face]
+        grey, stack = greys[face], stacks[face].reshape(size // 2, size // 2, channels)
         centre_x, centre_y = transforms[face, 2], transforms[face, 3]
         a, b = np.float32(transforms[face, 0] * crop_mm / size), np.float32(transforms[face, 1] * crop_mm / size)
         reach = int(clamp(np.float32(0.55 * math.hypot(a, b) + 0.5), np.float32(1), np.float32(4096)))

@@ -1,23 +1,29 @@
-"""The cascade on a CUDA GPU: all its stages are one graph launch."""
+"""The cascade and the detector on a CUDA GPU. Each is one graph launch."""
 
 import threading
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from functools import cached_property
 from typing import Any, Protocol
 
 import numpy as np
 
-from ddfa_rt.arrays import Float32Array, UInt8Array
+from ddfa_rt.arrays import Float32Array, FloatArray
+from ddfa_rt.backends.cuda.frames import GpuImage, lies_on
 from ddfa_rt.backends.cuda.gpu import Gpu
+from ddfa_rt.backends.cuda.scanner import Scanner
 from ddfa_rt.backends.cuda.transfer import Transfer
-from ddfa_rt.backends.protocol import Runner, Step
+from ddfa_rt.backends.protocol import Image, Runner, Step, Tile
 from ddfa_rt.batch import Batch
+from ddfa_rt.face_model import FaceModel
+from ddfa_rt.images import as_bytes
 
 BATCH_SIZES = (1, 4, 16, 64, 256)
+TILE_COUNTS = (2, 32)  # For a frame's share of the sweep, and for a whole search.
 SET_UP = threading.RLock()  # Building or loading in one thread can spoil a capture in another.
 
 
-class Stages(Protocol):
-    """The networks, in TensorRT or in torch."""
+class Networks(Protocol):
+    """TensorRT or torch."""
 
     name: str
 
@@ -26,7 +32,7 @@ class Stages(Protocol):
 
     def trust(self) -> None: ...
 
-    def bind(self, stage: int, inputs: dict[str, Any], changes: Any) -> Step: ...
+    def bind(self, network: str, inputs: dict[str, Any], output: Any) -> Step: ...
 
     def capture(self, steps: Sequence[Step]) -> Step: ...
 
@@ -34,38 +40,72 @@ class Stages(Protocol):
 class CudaBackend:
     batch_sizes: tuple[int, ...] = BATCH_SIZES
 
-    def __init__(self, gpu: Gpu, stages: Stages) -> None:
-        self.gpu, self._stages = gpu, stages
+    def __init__(self, gpu: Gpu, networks: Networks, face_model: FaceModel) -> None:
+        self.gpu, self._networks, self._face_model = gpu, networks, face_model
         self.device = f"cuda:{gpu.index}"
-        self.description = f"CuPy kernels, float16 networks in {stages.name}, on {gpu.name}"
+        self.description = f"CuPy kernels, float16 networks in {networks.name}, on {gpu.name}"
+        self._scanners: dict[int, Scanner] = {}
+        self._scanning = threading.Lock()
+
+    def take(self, source: Any) -> Image:
+        return GpuImage(self.gpu, source) if lies_on(self.gpu, source) else as_bytes(source)
 
     def allocate(self, values: np.ndarray) -> Any:
         with self.gpu.current():
             return self.gpu.allocate(values)
 
     def bind(self, name: str, *arguments: Any) -> Step:
-        scalars = {int: np.int32, float: np.float32}
-        typed = tuple(scalars[type(value)](value) if type(value) in scalars else value for value in arguments)
         with self.gpu.current():
-            return self.gpu.kernel(name, len(arguments[0]), typed)
+            return self.gpu.kernel(name, *arguments)
 
-    def bind_stage(self, stage: int, inputs: dict[str, Any], changes: Any) -> Step:
+    def bind_network(self, network: str, inputs: dict[str, Any], output: Any) -> Step:
         with SET_UP, self.gpu.current():
-            return self._stages.bind(stage, inputs, changes)
+            return self._networks.bind(network, inputs, output)
 
-    def runner(self, batch: Batch, steps: Sequence[Step]) -> Runner:
+    def graph(self, steps: Sequence[Step]) -> Step:
+        """The steps as one launch. No face may be live in their buffers yet."""
         with SET_UP, self.gpu.current():
-            transfer = Transfer(self.gpu, batch)
-            for step in steps:  # Compiling and loading cannot be captured, so they are done first, with no face live.
+            for step in steps:  # Compiling and loading cannot be captured, so they are done first.
                 step()
             self.gpu.wait()
-            launch = self._stages.capture(steps)
-
+            launch = self._networks.capture(steps)
         # The graph holds only addresses, so the steps, which own the memory, must live as long as it does.
-        def run(images: Sequence[UInt8Array], parameters: Float32Array, _kept_alive: object = steps) -> Float32Array:
-            with self.gpu.current():
+        return lambda _kept_alive=steps: launch()  # type: ignore[misc]
+
+    def runner(self, batch: Batch, steps: Sequence[Step]) -> Runner:
+        gpu, launch = self.gpu, self.graph(steps)
+        with gpu.current():
+            transfer = Transfer(gpu, batch)
+
+        def run(images: Sequence[Image], parameters: Float32Array) -> Float32Array:
+            with gpu.current():
                 transfer.upload(images, parameters)
                 launch()
                 return transfer.download(len(images))
 
         return run
+
+    def scan(self, image: Image, tiles: Sequence[Tile]) -> Iterator[Float32Array]:
+        for first in range(0, len(tiles), TILE_COUNTS[-1]):
+            part = tiles[first : first + TILE_COUNTS[-1]]
+            count = min(count for count in TILE_COUNTS if count >= len(part))
+            with self._scanning:
+                if count not in self._scanners:
+                    self._scanners[count] = Scanner(self, count)
+                cells = self._scanners[count](image, part)
+            yield from cells
+
+    def meshes(self, parameters: FloatArray) -> Any:
+        gpu, mesh = self.gpu, self._mesh
+        with gpu.after_the_caller():  # From the caller's pool of memory, so that it is reused in the caller's order.
+            points = gpu.empty((len(parameters), *mesh[0].shape), np.float32)
+        if len(parameters):
+            with gpu.current():
+                launch = gpu.kernel("place", gpu.allocate(parameters.astype(np.float32)), *mesh, len(mesh[0]), points)
+                launch()
+                gpu.wait()
+        return points
+
+    @cached_property
+    def _mesh(self) -> list[Any]:
+        return [self.allocate(array) for array in self._face_model.packed_face]

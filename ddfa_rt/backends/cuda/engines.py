@@ -27,19 +27,20 @@ def supports(tensorrt: Any, capability: str) -> bool:
     return tensorrt.__name__ != "tensorrt_rtx" or hasattr(tensorrt.ComputeCapability, capability)
 
 
-def build_engine(tensorrt: Any, model: ModelFolder, stage: int, most_faces: int, capability: str) -> bytes:
-    """One stage in float16, for any number of faces up to the most, on a GPU such as "SM89"."""
-    from ddfa_rt.onnx_graph import stage_graph
+def build_engine(tensorrt: Any, model: ModelFolder, name: str, most_faces: int, capability: str) -> bytes:
+    """One network in float16, for any number of faces (or tiles) up to the most, on a GPU such as "SM89"."""
+    from ddfa_rt.onnx_graph import network_graph
 
     builder = tensorrt.Builder(logger(tensorrt))
     network = builder.create_network(1 << int(tensorrt.NetworkDefinitionCreationFlag.STRONGLY_TYPED))
     parser = tensorrt.OnnxParser(network, logger(tensorrt))
-    graph = stage_graph(model.architecture, model.weights(f"stage{stage + 1}"), "float16")
+    graph = network_graph(model.architecture, name, model.weights(name), "float16")
     if not parser.parse(graph):
-        raise CudaUnavailableError(f"TensorRT cannot read stage {stage + 1}: {parser.get_error(0)}")
+        raise CudaUnavailableError(f"TensorRT cannot read the {name} network: {parser.get_error(0)}")
     profile = builder.create_optimization_profile()
-    for name, (shape, _) in model.architecture.stage_inputs().items():
-        profile.set_shape(name, (1, *shape), (1, *shape), (most_faces, *shape))
+    rows = 2 if name == "eyes" else 1
+    for key, (shape, _) in model.architecture.inputs(name).items():
+        profile.set_shape(key, (1, *shape), (rows, *shape), (rows * most_faces, *shape))
     config = builder.create_builder_config()
     config.add_optimization_profile(profile)
     if tensorrt.__name__ == "tensorrt_rtx":
@@ -48,7 +49,7 @@ def build_engine(tensorrt: Any, model: ModelFolder, stage: int, most_faces: int,
         config.set_compute_capability(getattr(tensorrt.ComputeCapability, capability), 0)
     engine = builder.build_serialized_network(network, config)
     if engine is None:
-        raise CudaUnavailableError(f"TensorRT could not build stage {stage + 1}.")
+        raise CudaUnavailableError(f"TensorRT could not build the {name} network.")
     return bytes(engine)
 
 
@@ -59,24 +60,24 @@ class EngineCache:
         self.folder = platformdirs.user_cache_path("ddfa-rt", appauthor=False) / "engines"
         self._key = hashlib.sha256(repr(key).encode()).hexdigest()[:24]
 
-    def path(self, stage: int) -> Path:
-        return self.folder / f"{self._key}-stage{stage + 1}.engine"
+    def path(self, name: str) -> Path:
+        return self.folder / f"{self._key}-{name}.engine"
 
-    def read(self, stage: int) -> bytes | None:
+    def read(self, name: str) -> bytes | None:
         """None if the engine is missing or damaged."""
         try:
-            content = self.path(stage).read_bytes()
+            content = self.path(name).read_bytes()
         except OSError:
             return None
         engine = content[DIGEST_SIZE:]
         return engine if hashlib.sha256(engine).digest() == content[:DIGEST_SIZE] else None
 
-    def write(self, stage: int, engine: bytes) -> None:
+    def write(self, name: str, engine: bytes) -> None:
         try:
             self.folder.mkdir(parents=True, exist_ok=True)
             with tempfile.TemporaryDirectory(dir=self.folder) as scratch:
                 partial = Path(scratch) / "engine"
                 partial.write_bytes(hashlib.sha256(engine).digest() + engine)
-                partial.replace(self.path(stage))
+                partial.replace(self.path(name))
         except OSError as error:
             log.warning("The TensorRT engine could not be cached, so it will be built again next time: %s", error)

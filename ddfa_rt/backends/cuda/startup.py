@@ -6,12 +6,13 @@ from importlib.util import find_spec
 import numpy as np
 
 from ddfa_rt import geometry
+from ddfa_rt.architecture import DETECTOR_TILE, EXPRESSION
 from ddfa_rt.arrays import Float32Array, UInt8Array
 from ddfa_rt.backends.cpu.backend import CpuBackend
-from ddfa_rt.backends.cuda.backend import BATCH_SIZES, SET_UP, CudaBackend, Stages
+from ddfa_rt.backends.cuda.backend import BATCH_SIZES, SET_UP, CudaBackend, Networks
 from ddfa_rt.backends.cuda.gpu import Gpu
-from ddfa_rt.backends.cuda.tensorrt_stages import TensorRtStages
-from ddfa_rt.backends.protocol import CudaUnavailableError
+from ddfa_rt.backends.cuda.tensorrt_networks import TensorRtNetworks
+from ddfa_rt.backends.protocol import Backend, CudaUnavailableError, Tile
 from ddfa_rt.cascade import Cascade
 from ddfa_rt.model_folder import ModelFolder
 from ddfa_rt.rendering import render, shading
@@ -19,6 +20,7 @@ from ddfa_rt.rendering import render, shading
 RUNNERS = ("tensorrt", "tensorrt_rtx", "torch")
 TOLERANCE = 0.005  # Of the face's size.
 PROBE_SIDE = 256
+PROBE_TILE = Tile(PROBE_SIDE / 2, PROBE_SIDE / 2, 4, DETECTOR_TILE, DETECTOR_TILE, 0)
 
 
 def open_cuda(model: ModelFolder, index: int) -> CudaBackend:
@@ -32,36 +34,43 @@ def open_cuda(model: ModelFolder, index: int) -> CudaBackend:
         if find_spec(runner):
             try:
                 with SET_UP, gpu.current():
-                    stages = _open_stages(runner, gpu, model)
-                return proven(gpu, stages, model)
+                    networks = _open_networks(runner, gpu, model)
+                return proven(gpu, networks, model)
             except Exception as error:
                 failures.append(f"{runner}: {_first_line(error)}")
     raise CudaUnavailableError(" ".join(failures) or f"none of {', '.join(RUNNERS)} is installed.")
 
 
-def proven(gpu: Gpu, stages: Stages, model: ModelFolder) -> CudaBackend:
-    """Fit a rendered head. Stages that are new must agree on it with float32 on the CPU."""
-    backend = CudaBackend(gpu, stages)
+def proven(gpu: Gpu, networks: Networks, model: ModelFolder) -> CudaBackend:
+    """Find and fit a rendered head. Networks that are new must agree on it with float32 on the CPU."""
+    backend = CudaBackend(gpu, networks, model.face_model)
     image, start = _probe(model)
-    fit = Cascade(backend, model, model.architecture.stages).run([image], start)
-    if not stages.trusted:
-        wanted = Cascade(CpuBackend(model, 1, exact=True), model, model.architecture.stages).run([image], start)
-        points, wanted_points = model.face_model.landmarks.in_image(np.concatenate([fit, wanted]))
-        error = np.linalg.norm(points - wanted_points, axis=1).mean() / geometry.box_size(
-            geometry.bounding_box(wanted_points)
-        )
-        if not (error < TOLERANCE and abs(fit[0, -1] - wanted[0, -1]) < 0.1):
+
+    def answers(device: Backend) -> tuple[Float32Array, Float32Array]:
+        fit = Cascade(device, model, model.architecture.stages).run([image], start)[0]
+        return fit, next(device.scan(image, [PROBE_TILE]))
+
+    fit, cells = answers(backend)
+    if not networks.trusted:
+        wanted, wanted_cells = answers(CpuBackend(model, 1, exact=True))
+        points, wanted_points = model.face_model.landmarks.in_image(np.stack([fit, wanted]))
+        size = geometry.box_size(geometry.bounding_box(wanted_points))
+        error = np.linalg.norm(points - wanted_points, axis=1).mean() / size
+        if not error < TOLERANCE:
             raise CudaUnavailableError(f"its landmarks are {error:.1%} of the face's size from the CPU's.")
-        stages.trust()
+        for what, gap in (("expression", (fit - wanted)[EXPRESSION.start :]), ("detector", cells - wanted_cells)):
+            if not np.abs(gap).max() < 0.15:
+                raise CudaUnavailableError(f"its {what} is {np.abs(gap).max():.2f} from the CPU's.")
+        networks.trust()
     return backend
 
 
-def _open_stages(runner: str, gpu: Gpu, model: ModelFolder) -> Stages:
+def _open_networks(runner: str, gpu: Gpu, model: ModelFolder) -> Networks:
     if runner != "torch":
-        return TensorRtStages(importlib.import_module(runner), gpu, model, BATCH_SIZES[-1])
-    from ddfa_rt.backends.cuda.torch_stages import TorchStages
+        return TensorRtNetworks(importlib.import_module(runner), gpu, model, BATCH_SIZES[-1])
+    from ddfa_rt.backends.cuda.torch_networks import TorchNetworks
 
-    return TorchStages(gpu, model)
+    return TorchNetworks(gpu, model)
 
 
 def _probe(model: ModelFolder) -> tuple[UInt8Array, Float32Array]:

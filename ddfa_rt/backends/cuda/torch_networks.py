@@ -1,4 +1,4 @@
-"""Run the stages with torch, where TensorRT is not installed."""
+"""Run the networks with torch, where TensorRT is not installed."""
 
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
@@ -6,24 +6,34 @@ from typing import Any
 
 import torch
 
+from ddfa_rt.architecture import HELPERS
 from ddfa_rt.backends.cuda.gpu import Gpu
 from ddfa_rt.backends.protocol import CudaUnavailableError, Step
 from ddfa_rt.model_folder import ModelFolder
-from ddfa_rt.network import Stage
+from ddfa_rt.network import Detector, Regressor, Stage
 from ddfa_rt.weights import fold_normalisation
 
 
-def load_stage(model: ModelFolder, stage: int, device: str, dtype: torch.dtype) -> Stage:
-    network = Stage(model.architecture, normalise=False)
-    weights = fold_normalisation(model.weights(f"stage{stage + 1}"))
-    network.load_state_dict({name: torch.tensor(weights[name]) for name in network.state_dict()})
+class _DetectorOnBlocks(Detector):
+    def forward(self, image: torch.Tensor) -> torch.Tensor:
+        return super().forward(torch.pixel_shuffle(image.permute(0, 3, 1, 2), 2).permute(0, 2, 3, 1))
+
+
+def load_network(model: ModelFolder, name: str, device: str, dtype: torch.dtype) -> torch.nn.Module:
+    network: torch.nn.Module
+    if name in HELPERS:
+        network = Regressor(HELPERS[name], normalise=False)
+    else:
+        network = (_DetectorOnBlocks if name == "detector" else Stage)(model.architecture, normalise=False)
+    weights = fold_normalisation(model.weights(name))
+    network.load_state_dict({key: torch.tensor(weights[key]) for key in network.state_dict()})
     network.eval().requires_grad_(False).to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
-    for part in network.children():  # Not the stage's own vectors: Δp is put together in float32.
+    for part in network.children():  # Not a stage's own vectors: Δp is put together in float32.
         part.to(dtype)
     return network
 
 
-class TorchStages:
+class TorchNetworks:
     trusted = False  # Nothing is cached, so each start is checked.
 
     def __init__(self, gpu: Gpu, model: ModelFolder) -> None:
@@ -31,20 +41,19 @@ class TorchStages:
         self._gpu = gpu
         device = self._open_stream()
         with self._on_stream():
-            self._stages = [
-                load_stage(model, stage, device, torch.float16) for stage in range(model.architecture.stages)
-            ]
+            names = model.architecture.device_networks()
+            self._networks = {name: load_network(model, name, device, torch.float16) for name in names}
 
     def trust(self) -> None:
         self.trusted = True
 
-    def bind(self, stage: int, inputs: dict[str, Any], changes: Any) -> Step:
+    def bind(self, network: str, inputs: dict[str, Any], output: Any) -> Step:
         tensors = {name: torch.from_dlpack(array) for name, array in inputs.items()}
-        output = torch.from_dlpack(changes)
+        result = torch.from_dlpack(output)
 
         def run() -> None:
             with self._on_stream():
-                output.copy_(self._stages[stage](**tensors))
+                result.copy_(self._networks[network](**tensors))
 
         return run
 

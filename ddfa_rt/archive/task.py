@@ -1,0 +1,43 @@
+"""The work on one video, as a worker on any machine does it."""
+
+import warnings
+from pathlib import Path
+from typing import Any, NamedTuple
+
+
+class Task(NamedTuple):
+    video: Path
+    table: Path  # Where to write, which is not yet where the table will stay.
+    options: dict[str, Any]  # The `Tracker`'s.
+    model_digest: str
+    decoder_threads: int = 1
+
+
+class Outcome(NamedTuple):
+    frames: int = 0  # With none, there is no table.
+    trouble: str = ""
+
+
+def track_file(task: Task) -> Outcome:
+    """Never raises for the file's sake: what went wrong is the outcome."""
+    from ddfa_rt import Tracker, read_video
+    from ddfa_rt.io.decoding import DamagedVideoWarning
+    from ddfa_rt.model_folder import open_model
+    from ddfa_rt.outputs.tables import CsvWriter
+
+    frames = 0
+    try:
+        if open_model(task.options.get("model")).digest != task.model_digest:
+            raise ValueError("The worker has another model. Install the same ddfa-rt on every machine.")
+        with (
+            warnings.catch_warnings(record=True, action="always", category=DamagedVideoWarning) as caught,
+            read_video(task.video, threads=task.decoder_threads) as video,
+            Tracker(**task.options) as tracker,
+            CsvWriter(task.table) as table,
+        ):
+            for frame in video:
+                table.write(frame, tracker.update(frame))
+                frames += 1
+    except Exception as error:
+        return Outcome(trouble=str(error) or type(error).__name__)
+    return Outcome(frames, " ".join(str(note.message) for note in caught if note.category is DamagedVideoWarning))

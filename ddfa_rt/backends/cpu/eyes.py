@@ -1,0 +1,82 @@
+"""Aim a close crop at each eye, and put what the eye network reads there into `p`. Twin of `kernels/eyes.cu`.
+
+Each face has two rows in the eye arrays: the subject's left eye, then the right one in a mirror.
+"""
+
+import math
+
+import numpy as np
+
+from ddfa_rt.architecture import EXPRESSION, IDENTITY
+from ddfa_rt.arrays import Float32Array, Int64Array
+from ddfa_rt.backends.cpu.crop import clamp
+from ddfa_rt.face_model import BLINKS
+from ddfa_rt.geometry import matrix_entries
+from ddfa_rt.jit import kernel
+
+FIRST_IDENTITY = IDENTITY.start
+# The eyes' blendshapes lie together in `p`, each as a left and a right.
+BLINK, DOWN, IN, OUT, UP, SQUINT, WIDE = range(EXPRESSION.start + BLINKS[0], EXPRESSION.start + BLINKS[0] + 14, 2)
+HIDING, HIDDEN = 0.6, 0.8  # Sines of the yaw between which the nose covers the far eye, which then copies the near one.
+
+
+@kernel
+def locate_eyes(
+    frames: Int64Array,  # (faces, 8), see `crop`
+    fits: Float32Array,  # (faces, 258)
+    guide: Float32Array,  # (1 + modes, 2, 3): the eyes' centres on the mean face, then each identity mode's, in mm
+    mode_count: int,
+    eye_frames: Int64Array,  # (2 * faces, 8), overwritten
+    eye_transforms: Float32Array,  # (2 * faces, 4), overwritten
+) -> None:
+    for face in range(len(frames)):
+        frame, p = frames[face], fits[face]
+        m = matrix_entries(p[0], p[1], p[2], p[3])
+        scale, roll = p[0] * p[0] + p[1] * p[1] + p[2] * p[2] + p[3] * p[3], math.atan2(-m[1], m[4])
+        for eye in range(2):
+            u, v, d = guide[0, eye, 0], guide[0, eye, 1], guide[0, eye, 2]
+            for mode in range(mode_count):
+                amount = p[FIRST_IDENTITY + mode]
+                u += amount * guide[1 + mode, eye, 0]
+                v += amount * guide[1 + mode, eye, 1]
+                d += amount * guide[1 + mode, eye, 2]
+            record, transform = eye_frames[2 * face + eye], eye_transforms[2 * face + eye]
+            for i in range(len(frame)):
+                record[i] = frame[i]
+            transform[0], transform[1] = scale * math.cos(roll), scale * math.sin(roll)
+            transform[2], transform[3] = m[0] * u + m[1] * v + m[2] * d + p[4], m[3] * u + m[4] * v + m[5] * d + p[5]
+            if eye and frame[0] != 0:
+                across = frame[4] + frame[6]
+                record[0], record[2] = frame[0] + across * frame[2], -frame[2]
+                transform[1], transform[2] = -transform[1], np.float32(across) - transform[2]
+
+
+@kernel
+def update_eyes(
+    frames: Int64Array,  # (faces, 8)
+    readings: Float32Array,  # (2 * faces, 5): blink, squint, wide, and the look outwards and downwards from -1 to 1
+    fits: Float32Array,  # (faces, 258); the eyes' blendshapes are overwritten
+) -> None:
+    """The lids are each eye's own. The two eyes share one gaze, taken from whichever show."""
+    zero, one = np.float32(0), np.float32(1)
+    for face in range(len(frames)):
+        if frames[face, 0] == 0:
+            continue
+        p = fits[face]
+        turned = 2 * (p[1] * p[3] - p[0] * p[2]) / (p[0] * p[0] + p[1] * p[1] + p[2] * p[2] + p[3] * p[3])
+        leftwards, downwards, total = 0.0, 0.0, 1e-6
+        for eye in range(2):
+            own, other, side = readings[2 * face + eye], readings[2 * face + 1 - eye], 1 - 2 * eye
+            hidden = clamp(np.float32((side * turned - HIDING) / (HIDDEN - HIDING)), zero, one)
+            for i, first in enumerate((BLINK, SQUINT, WIDE)):
+                p[first + eye] = clamp(own[i] + hidden * (other[i] - own[i]), zero, one)
+            weight = (1 - hidden) * (1.05 - p[BLINK + eye])
+            leftwards, downwards, total = (
+                leftwards + weight * side * own[3],
+                downwards + weight * own[4],
+                total + weight,
+            )
+        for eye in range(2):
+            outwards, down = np.float32((1 - 2 * eye) * leftwards / total), np.float32(downwards / total)
+            p[OUT + eye], p[IN + eye] = clamp(outwards, zero, one), clamp(-outwards, zero, one)
+            p[DOWN + eye], p[UP + eye] = clamp(down, zero, one), clamp(-down, zero, one)

@@ -1,0 +1,24 @@
+"""Which files a command may replace."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+
+def identities(files: Iterable[Path]) -> set[tuple[int, int]]:
+    """What stays the same under any of a file's names."""
+    return {(status.st_dev, status.st_ino) for status in (path.stat() for path in files)}
+
+
+def check_outputs(outputs: Iterable[Path | str | None], inputs: set[tuple[int, int]], overwrite: bool) -> None:
+    """Refuse, before any work, an output that is an input, another output, or a file that may not be replaced."""
+    written = set()
+    for name in filter(None, outputs):
+        path = Path(name)
+        if path.resolve() in written:
+            raise ValueError(f"{name} is named for two outputs.")
+        written.add(path.resolve())
+        if name != "-" and path.is_file():
+            if identities([path]) <= inputs:
+                raise ValueError(f"{name} is an input, and is never replaced. Choose another name.")
+            if not overwrite:
+                raise FileExistsError(f"{name} exists. Choose another name, or add --overwrite.")
