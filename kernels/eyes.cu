@@ -54,7 +54,10 @@ extern "C" __global__ void update_eyes(const long long* frames, const float* rea
         const float *own = readings + (2 * face + eye) * READINGS, *other = readings + (2 * face + 1 - eye) * READINGS;
         const int side = 1 - 2 * eye;
         const float hidden = share((side * turned - HIDING) / (HIDDEN - HIDING));
-        for (int i = 0; i < 3; ++i) p[lids[i] + eye] = share(own[i] + hidden * (other[i] - own[i]));
+        for (int i = 0; i < 3; ++i) {
+            const float value = own[i] + hidden * (other[i] - own[i]);
+            p[lids[i] + eye] = share(lids[i] == BLINK ? 1.1f / (1 + expf(-value)) - 0.05f : value);
+        }
         const float weight = (1 - hidden) * (1.05f - p[BLINK + eye]);
         leftwards += weight * side * own[3], downwards += weight * own[4], total += weight;
     }

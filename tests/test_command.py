@@ -1,6 +1,7 @@
 import csv
 import json
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -197,3 +198,19 @@ def test_the_blink_counter_counts(tmp_path, portrait, face):
         subprocess.check_output([sys.executable, ROOT / "demos/blinks.py", clip], text=True).splitlines()[-1]
         == "3 blinks"
     )
+
+
+@posix
+def test_a_terminal_shows_progress_with_rate_and_time_left(tmp_path):
+    import termios
+
+    ours, terminal = os.openpty()
+    termios.tcsetwinsize(terminal, (24, 100))
+    line, environment = [sys.executable, "-m", "ddfa_rt", "track", "sample"], os.environ | {"TQDM_MININTERVAL": "0"}
+    shown = b""
+    with subprocess.Popen(line, stderr=terminal, env=environment):
+        os.close(terminal)
+        while b"frames a second" not in shown:
+            shown += os.read(ours, 4096)
+    os.close(ours)
+    assert re.search(rb"\d+/120 \[\d\d:\d\d<\d\d:\d\d, *[\d.]+ frames/s\]", shown)

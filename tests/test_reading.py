@@ -1,4 +1,5 @@
 import socket
+import sys
 import threading
 import time
 import traceback
@@ -15,6 +16,7 @@ from helpers import gap, tone, write_video
 from PIL import Image
 
 import ddfa_rt
+from ddfa_rt.io import cameras
 from ddfa_rt.io.secrets import redact
 
 
@@ -277,3 +279,14 @@ def test_an_animated_photo_gives_every_frame(tmp_path, name):
     first, *rest = (Image.new("RGB", (8, 8), (level,) * 3) for level in (0, 100, 200))
     first.save(tmp_path / name, save_all=True, append_images=rest, duration=250)
     assert [frame.time_s for frame in ddfa_rt.read_video(tmp_path / name)] == [0, 0.25, 0.5]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="elsewhere FFmpeg looks the name up")
+def test_a_camera_is_found_by_a_part_of_its_name(tmp_path, monkeypatch):
+    for device, name in (("video0", "Integrated Camera"), ("video2", "HD Pro Webcam"), ("video3", "HD Pro Webcam")):
+        (tmp_path / device).mkdir()
+        (tmp_path / device / "name").write_text(name + "\n")
+    monkeypatch.setattr(cameras, "LINUX_CAMERAS", tmp_path)
+    assert cameras.camera_address("pro web") == ("/dev/video2", "v4l2")
+    with pytest.raises(OSError, match=r"found: Integrated Camera, HD Pro Webcam\)"):
+        ddfa_rt.read_video("camera:Brio")

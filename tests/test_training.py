@@ -89,7 +89,16 @@ def test_a_brief_run_resumes_and_exports_what_it_trained(workspace, model, fitte
     face_model = morphable.with_anchors(model.face_model, architecture.anchors)
     face_model.save(workspace.work / "face_model.npz")
     recipe = Recipe(
-        architecture, BRIEF, BRIEF, BRIEF, BRIEF, BRIEF, part_stages_at=0.5, self_label_at=(0.25,), detector_at=0.25, workers=2
+        architecture,
+        BRIEF,
+        BRIEF,
+        BRIEF,
+        BRIEF,
+        BRIEF,
+        part_stages_at=0.5,
+        self_label_at=(0.25,),
+        detector_at=0.25,
+        workers=2,
     )
     assert not pipeline.train(workspace, recipe, STEPS, tmp_path / "model", minutes=0)
     assert pipeline.train(workspace, recipe, ["fit", "warm-up"], tmp_path / "model", math.inf)

@@ -5,3 +5,4 @@ cd "$(dirname "$0")/.."
 export PYTHONPATH="$PWD${PYTHONPATH:+:$PYTHONPATH}"
 DDFA_REQUIRE_CUDA=1 python3 -m pytest tests/cuda
 python3 benchmarks/fps.py "${1:-ddfa_rt/sample.mp4}" --device cuda
+python3 benchmarks/streams.py "${1:-ddfa_rt/sample.mp4}" --device cuda

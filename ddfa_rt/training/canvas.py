@@ -58,12 +58,18 @@ class Painter:
             if room > 10 and random.random() < 0.3:
                 return self.canvas(photo, random.uniform(0, min(room, 30)), random.normal(0, 8))
             return self.canvas(photo)
-        return self.canvas(corpus.pick("taught", random) or 0) if chance > 1 - REAL_SHARE else self.any_profiled()
+        if chance > 1 - REAL_SHARE:
+            return self.canvas(corpus.pick("taught", random) or 0)
+        photo, share = corpus.pick("turnable", random) or 0, random.random() ** 0.9
+        return self.canvas(photo, share * (YAW_LIMIT_DEG - abs(corpus.yaw[photo])), random.normal(0, 14 - 6 * share))
 
-    def any_profiled(self) -> Canvas:
-        photo, share = self.corpus.pick("turnable", self.random) or 0, self.random.random() ** 0.9
-        more_yaw_deg = share * (YAW_LIMIT_DEG - abs(self.corpus.yaw[photo]))
-        return self.canvas(photo, more_yaw_deg, self.random.normal(0, 14 - 6 * share))
+    def any_eyes(self) -> Canvas:
+        """Mostly little turned, often from the sharper photos, and often with an eye or both shut."""
+        random, corpus = self.random, self.corpus
+        sharp = random.random() < 0.3 and corpus.pick("sharp", random)
+        photo = sharp or corpus.pick("taught", random) or 0
+        more_yaw_deg = random.random() ** 2.5 * (YAW_LIMIT_DEG - abs(corpus.yaw[photo]))
+        return self.canvas(photo, more_yaw_deg, random.normal(0, 8), shut_share=0.75)
 
     def turned_away(self) -> UInt8Array:
         """A head from so far behind that only a cheek, an ear and hair show."""
@@ -72,7 +78,9 @@ class Painter:
         photo = self.random.choice(whole) if len(whole) else turned.argmax()
         return self.canvas(photo, self.random.uniform(*TURNED_AWAY_DEG) - abs(self.corpus.yaw[photo])).image
 
-    def canvas(self, photo: int, more_yaw_deg: float = 0, more_pitch_deg: float = 0) -> Canvas:
+    def canvas(
+        self, photo: int, more_yaw_deg: float = 0, more_pitch_deg: float = 0, shut_share: float = SHUT_EYES_SHARE
+    ) -> Canvas:
         """A photo's face, mirrored if need be so that it looks to the right."""
         random = self.random
         grey: np.ndarray = any_grey(self.corpus.photos[photo], random)
@@ -85,7 +93,7 @@ class Painter:
         if not (more_yaw_deg or more_pitch_deg):
             return Canvas(self._sample(grey, cv2.transform(self._pixels, to_photo)), parameters, real=True)
 
-        after = self._reshaped(profiling.turned(parameters, more_yaw_deg, more_pitch_deg), more_yaw_deg)
+        after = self._reshaped(profiling.turned(parameters, more_yaw_deg, more_pitch_deg), more_yaw_deg, shut_share)
         warp = profiling.profile(self.model, parameters, after, SIZE, random.normal(0, 0.17, 3))
         image = self._sample(grey, cv2.transform(warp.source, to_photo)) * np.exp(warp.shading)
         if random.random() < 0.45:
@@ -95,12 +103,12 @@ class Painter:
             painted = props.eye_shadow(painted, self.model.landmarks.in_image(after)[:, :2], 1 / MM_PER_PIXEL, random)
         return Canvas(painted, after, real=False)
 
-    def _reshaped(self, parameters: Float32Array, more_yaw_deg: float) -> Float32Array:
+    def _reshaped(self, parameters: Float32Array, more_yaw_deg: float, shut_share: float) -> Float32Array:
         """Another head under the same texture, at times with an eye or both shut. Its label is exact."""
         random = self.random
         parameters[IDENTITY] += random.normal(0, IDENTITY_CHANGE, len(self._longer_nose))
         parameters[IDENTITY] += self._longer_nose * random.normal(*NOSE_MM) * min(more_yaw_deg / 30, 1)
-        if random.random() < SHUT_EYES_SHARE:
+        if random.random() < shut_share:
             blink = 1 if random.random() < 0.75 else random.random()
             for side in (["Left"], ["Right"], ["Left", "Right"])[random.integers(3)]:
                 expression, (shut, *others) = (

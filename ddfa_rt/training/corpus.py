@@ -11,12 +11,13 @@ from tqdm import tqdm
 from ddfa_rt import geometry
 from ddfa_rt.architecture import EXPRESSION
 from ddfa_rt.arrays import FloatArray, UInt8Array
-from ddfa_rt.face_model import BLENDSHAPES
+from ddfa_rt.face_model import BLENDSHAPES, BLINKS
 from ddfa_rt.training.workspace import Workspace
 
 TEACHER_YAW_LIMIT_DEG = 38
 TEACHER_DOUBT_LIMIT_MM = 3.2
 HELD_BACK_ONE_IN = 60
+SHUT_EYES_WEIGHT = 14  # Makes them about as common as open ones, for the eye network.
 
 
 class Corpus:
@@ -31,6 +32,10 @@ class Corpus:
         self.teacher, self.detail_mm = fits["parameters"], fits["detail_mm"]
         yaw = geometry.euler_degrees(geometry.rotation(self.teacher))[0]
         self.taught = (np.abs(yaw) < TEACHER_YAW_LIMIT_DEG) & (fits["doubt_mm"] < TEACHER_DOUBT_LIMIT_MM)
+        blinks, self._closed = self.teacher[:, EXPRESSION][:, BLINKS], fits["closed"]
+        plainly_shut = (self._closed.mean(1) > 0.8) | (blinks.mean(1) > 0.85)
+        plainly_open = (self._closed.max(1) < 0.35) & (blinks.max(1) < 0.05)
+        self.shut = np.select([plainly_shut, plainly_open], [1, 0], np.nan)  # Between, the teacher is often wrong.
         self.held_back = np.array([zlib.crc32(os.fsencode(name)) % HELD_BACK_ONE_IN == 0 for name in names]) & (
             len(names) > 5 * HELD_BACK_ONE_IN
         )
@@ -61,11 +66,13 @@ class Corpus:
         blink = np.maximum(expression["eyeBlinkLeft"], expression["eyeBlinkRight"])
         rarity = np.nan_to_num(1 + (pitch / 20) ** 2 + 3 * expression["jawOpen"] ** 2 + 2.5 * blink**2).clip(0, 4)
         rarity *= self.labelled & self._usable
+        narrow = (self.shut == 0) & (self._closed.max(1) > 0)
         self._cumulative = {
             "taught": np.cumsum(rarity * self.taught),
             # A head that is already turned shows the cheek and ear that a profile needs.
             "turnable": np.cumsum(rarity * self.taught * (0.3 + np.abs(np.nan_to_num(self.yaw)) / 15)),
-            "eyes": np.cumsum(rarity * self.taught * (1 + 2 * np.nan_to_num(blink))),
+            "eyes": np.cumsum(self._usable * self.taught * np.where(self.shut == 1, SHUT_EYES_WEIGHT, 1 + 2 * narrow)),
+            "sharp": np.cumsum(rarity * self.taught * (widths > 250 * geometry.pixels_per_mm(self.labels))),
             "self-taught": np.cumsum(rarity * ~self.taught),
         }
 

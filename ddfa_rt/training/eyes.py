@@ -2,13 +2,12 @@
 
 from functools import partial
 
-import cv2
 import numpy as np
 import torch
 from torch import Tensor, nn
 
 from ddfa_rt import geometry
-from ddfa_rt.architecture import HELPERS, Architecture
+from ddfa_rt.architecture import EXPRESSION, HELPERS, Architecture
 from ddfa_rt.arrays import Float32Array, UInt8Array
 from ddfa_rt.backends.cpu.eyes import BLINK, DOWN, HIDDEN, IN, OUT, SQUINT, UP, WIDE
 from ddfa_rt.face_model import FaceModel
@@ -21,11 +20,11 @@ from ddfa_rt.training.recipe import Recipe
 from ddfa_rt.training.samples import Sampler, disturbed, new_samplers
 from ddfa_rt.training.workspace import Workspace
 
-PAINTED_SHARE = 0.3  # Canvases bring profiles, and winks with exact labels. The rest are photos, which are sharper.
-PROP_SHARES = {props.eye_shadow: 0.25, props.glasses: 0.2, props.infrared: 0.04}
-OCCLUDED_SHARE = 0.04
+PAINTED_SHARE = 0.35  # Canvases bring profiles, and winks with exact labels. The rest are photos, which are sharper.
+PROP_SHARES = {props.eye_shadow: 0.25, props.lashes: 0.2, props.glasses: 0.2, props.infrared: 0.04}
+COVERED_SHARE = 0.02
 MISFIT = 0.16  # The cascade's error, in the units of `disturbed`.
-LOSS_WEIGHTS = (3, 0.5, 0.5, 1, 1)
+LOSS_WEIGHTS = (1.8, 0.5, 0.5, 1, 1)
 
 
 def new_eye_network() -> Regressor:
@@ -50,7 +49,7 @@ class EyeSampler:
     def draw(self) -> tuple[UInt8Array, Float32Array, Float32Array]:
         """For each eye: the network's input, what it should read, and how much each reading counts."""
         random, corpus, model = self._sampler.random, self._sampler.painter.corpus, self._sampler.painter.model
-        drawn = self._sampler.canvases(round(PAINTED_SHARE * self._faces), repaint_share=0.15, only_profiled=True)
+        drawn = self._sampler.canvases(round(PAINTED_SHARE * self._faces), repaint_share=0.07, for_eyes=True)
         photos = [corpus.pick("eyes", random) or 0 for _ in range(self._faces - len(drawn))]
         drawn += [
             canvas.Canvas(canvas.any_grey(corpus.photos[photo], random), corpus.labels[photo], real=True)
@@ -59,7 +58,10 @@ class EyeSampler:
         truth = np.stack([item.parameters for item in drawn])
         points, scales = model.landmarks.in_image(truth)[..., :2], geometry.pixels_per_mm(truth)
         images = [self._spoiled(item.image, *rest) for item, *rest in zip(drawn, points, scales, strict=True)]
-        start = disturbed(truth, random.exponential(MISFIT, len(truth)).clip(0, 0.4), random)
+        truth[-len(photos) :, BLINK : BLINK + 2] = corpus.shut[photos, None]
+        for index in np.flatnonzero(random.random(len(truth)) < COVERED_SHARE):  # Eyes that do not show are at rest.
+            images[index], truth[index, EXPRESSION] = corpus.backdrop(canvas.SIZE, random, zoom=0.3), 0
+        start = disturbed(np.nan_to_num(truth), random.exponential(MISFIT, len(truth)).clip(0, 0.4), random)
         start[:, :4] *= np.exp(random.normal(0, 0.035, (len(truth), 1)))
         self._passes.load(images, start)
         for step in self._passes.batch.eye_features.values():
@@ -70,6 +72,8 @@ class EyeSampler:
 
         blink, squint, wide, out, inwards, down, up = map(of_each_eye, (BLINK, SQUINT, WIDE, OUT, IN, DOWN, UP))
         weights = np.tile(np.array(LOSS_WEIGHTS, np.float32), (len(blink), 1))
+        weights[:, 0] *= np.isfinite(blink)
+        blink = np.nan_to_num(blink, nan=0.5)
         weights[:, 3:] *= 1.1 - blink[:, None]
         weights[np.outer(geometry.rotation(truth)[:, 2, 0], [1, -1]).ravel() > HIDDEN] = 0
         wanted = np.column_stack([blink, squint, wide, out - inwards, down - up])
@@ -77,7 +81,7 @@ class EyeSampler:
 
     def _spoiled(self, image: UInt8Array, points: Float32Array, scale: float) -> UInt8Array:
         """Only the band of the image that holds the eyes, since the rest is never seen."""
-        random, corpus = self._sampler.random, self._sampler.painter.corpus
+        random = self._sampler.random
         x0, y0, x1, y1 = geometry.bounding_box(points[36:48]) + scale * np.array([-28, -32, 28, 32])
         corner = np.clip([x0, y0], 0, np.array(image.shape[::-1]) - 16).astype(int)
         band = np.s_[corner[1] : max(int(y1), corner[1] + 16), corner[0] : max(int(x1), corner[0] + 16)]
@@ -85,8 +89,6 @@ class EyeSampler:
         for prop, share in PROP_SHARES.items():
             if random.random() < share:
                 part = prop(part, points - corner, scale, random)
-        if random.random() < OCCLUDED_SHARE:  # A covered eye keeps its label, so it comes to read as most do: open.
-            part = np.asarray(cv2.resize(corpus.backdrop(64, random, 0.3), part.shape[::-1]), np.uint8)
         image[band] = augment.degrade(part, random, blur=0.4) if random.random() < 0.8 else part
         return image
 
@@ -95,9 +97,10 @@ def _loss(network: nn.Module, sampler: EyeSampler) -> tuple[Tensor, dict[str, fl
     inputs, *arrays = sampler.draw()
     readings = run_network(network, inputs)
     wanted, weights = (torch.tensor(array, device=readings.device) for array in arrays)
-    # The lids' readings are clamped in use, so beyond an end is as good as at it.
-    lids = torch.arange(wanted.shape[1], device=wanted.device) < 3
-    beyond = lids & (((wanted < 0.01) & (readings < 0)) | ((wanted > 0.99) & (readings > 1)))
-    errors = (weights * (readings - wanted).abs() * ~beyond).sum(0) / len(weights)
+    shut = nn.functional.binary_cross_entropy_with_logits(readings[:, :1], wanted[:, :1], reduction="none")
+    # Squint and wide are clamped in use, so below 0 is as good as at it.
+    lids = torch.where(wanted[:, 1:3] > 0, readings[:, 1:3], readings[:, 1:3].clamp(min=0))
+    misses = (torch.cat([lids, readings[:, 3:]], 1) - wanted[:, 1:]).abs()
+    errors = (weights * torch.cat([shut, misses], 1)).mean(0)
     blink, _, _, across, down = errors.detach().tolist()
     return errors.sum(), {"blink": blink / LOSS_WEIGHTS[0], "across": across, "down": down}

@@ -9,7 +9,7 @@ import scipy.linalg
 from scipy.spatial.transform import Rotation
 
 from ddfa_rt import geometry
-from ddfa_rt.architecture import IDENTITY, SHAPE
+from ddfa_rt.architecture import EXPRESSION, IDENTITY, SHAPE
 from ddfa_rt.arrays import Float32Array, FloatArray
 from ddfa_rt.face_model import BLENDSHAPES, BLINKS, FaceModel, Points
 from ddfa_rt.training.correspondence import (
@@ -56,6 +56,7 @@ YOKE_COST = 1500
 IRIS_DEVIATION_MM = 0.3
 # The teacher leaves a shut eye this far open, as a share of its width; an ordinary open eye is at least the second.
 SHUT_EYE, OPEN_EYE = 0.105, 0.245
+BLINK_PER_LOOK_DOWN, BARELY_CLOSED = 2.3, 0.15
 _CALIBRATION = ("offsets", "depth_bias", "usual_identity", "costs")
 RIGID = 7  # Turn, scale, and shift in three axes.
 FREE = RIGID + IDENTITY.stop - IDENTITY.start
@@ -64,6 +65,7 @@ FREE = RIGID + IDENTITY.stop - IDENTITY.start
 class Fit(NamedTuple):
     parameters: Float32Array  # (257,)
     residual: FloatArray  # (P, 3) mm, in the camera's axes
+    closed: FloatArray  # (2,) 0..1, by the gap between each eye's lids alone
 
 
 @dataclass(frozen=True)
@@ -96,8 +98,26 @@ class Fitter:
         )
 
     def fit(self, label: Float32Array) -> Fit:
-        """Gauss-Newton on (478, 3) teacher points, with the expression held within 0..1."""
-        label, blinks = self._with_lids_shut(label)
+        """For (478, 3) teacher points.
+
+        The teacher leaves as wide a gap in many a shut eye as in a narrow open one. What tells them apart is where the
+        gap lies: shut lids meet low, which a first fit reads as looking down.
+        """
+        upper, lower = label[self.match.lids.swapaxes(0, 1)]
+        gaps = np.linalg.norm(lower - upper, axis=-1)[:, upper.shape[1] // 2]
+        openings = gaps / np.linalg.norm(upper[:, 0] - upper[:, -1], axis=-1)
+        closed = np.clip((OPEN_EYE - openings) / (OPEN_EYE - SHUT_EYE), 0, 1)
+        first = Fit(*self._solve(label, openings, closed), closed)
+        if not closed.any():
+            return first
+        looks = dict(zip(BLENDSHAPES, first.parameters[EXPRESSION], strict=True))
+        down = np.mean([looks[f"eyeLookDown{side}"] - looks[f"eyeLookUp{side}"] for side in ("Left", "Right")])
+        blinks = np.clip(closed + BLINK_PER_LOOK_DOWN * down - 1, 0, 1) * np.minimum(closed / BARELY_CLOSED, 1)
+        return Fit(*self._solve(label, openings, blinks), closed)
+
+    def _solve(self, label: Float32Array, openings: FloatArray, blinks: FloatArray) -> tuple[Float32Array, FloatArray]:
+        """Gauss-Newton with each eye's blink given, and the rest of the expression held within 0..1."""
+        label = self._with_lids_shut(label, openings, blinks)
         target, mean = label[self.match.numbers].astype(float), self._points.mean + self.offsets
         basis = self._points.basis.reshape(-1, len(mean), 3).T.reshape(3, -1)  # (3, P * 251)
         matrix, shift = geometry.similarity(mean + self.depth_bias[:, None] * [0, 0, 1], target)
@@ -149,7 +169,7 @@ class Fitter:
         parameters = np.concatenate(
             [turn.as_quat(canonical=True, scalar_first=True) * np.sqrt(scale), shift[0, :2], shape]
         )
-        return Fit(parameters.astype(np.float32), posed()[1])
+        return parameters.astype(np.float32), posed()[1]
 
     def calibrated(self, labels: Float32Array) -> "Fitter":
         """A fitter that has taken up the mean identity and the mean residuals of these labels."""
@@ -163,17 +183,15 @@ class Fitter:
             usual_identity=parameters[:, IDENTITY].mean(0) / 2,
         )
 
-    def _with_lids_shut(self, label: Float32Array) -> tuple[Float32Array, FloatArray]:
-        """The label with the gap that the teacher leaves in a shut eye closed, and each eye's blink."""
-        label, blinks = label.copy(), np.zeros(2)
-        for eye, (upper, lower) in enumerate(self.match.lids):
+    def _with_lids_shut(self, label: Float32Array, openings: FloatArray, blinks: FloatArray) -> Float32Array:
+        """The label without the gap that the teacher leaves in a shut eye."""
+        label = label.copy()
+        for (upper, lower), opening, blink in zip(self.match.lids, openings, blinks, strict=True):
             gaps = label[lower] - label[upper]
-            opening = np.linalg.norm(gaps[len(gaps) // 2]) / np.linalg.norm(label[upper[0]] - label[upper[-1]])
-            blinks[eye] = np.clip((OPEN_EYE - opening) / (OPEN_EYE - SHUT_EYE), 0, 1)
-            closing = max(1 - (1 - blinks[eye]) * OPEN_EYE / opening, 0) * (opening < OPEN_EYE)
+            closing = max(1 - (1 - blink) * OPEN_EYE / opening, 0) * (opening < OPEN_EYE)
             label[upper] += 0.6 * closing * gaps
             label[lower] -= 0.4 * closing * gaps
-        return label, blinks
+        return label
 
     def _weights(self, turn: Rotation) -> FloatArray:
         flat = 1 / np.where(self.match.on_contour, CONTOUR_DEVIATION_MM, SKIN_DEVIATION_MM)

@@ -87,4 +87,7 @@ def fit_photos(workspace: Workspace, model: FaceModel, workers: int) -> None:
     detail[found] = landmark_blend(model, fitter.match) @ np.array([fit.residual[:, :2] for fit in fits])
     doubt = np.full(len(views), np.nan)
     doubt[found] = disagreement / geometry.pixels_per_mm(parameters[found])
-    workspace.save("fits.npz", names=teacher["names"], parameters=parameters, detail_mm=detail, doubt_mm=doubt)
+    closed = np.full((len(views), 2), np.nan)
+    closed[found] = [fit.closed for fit in fits]
+    results = {"parameters": parameters, "detail_mm": detail, "doubt_mm": doubt, "closed": closed}
+    workspace.save("fits.npz", names=teacher["names"], **results)

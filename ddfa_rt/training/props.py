@@ -49,6 +49,22 @@ def eye_shadow(image: UInt8Array, points: FloatArray, pixels_per_mm: float, rand
     return np.asarray(image * np.exp(cv2.blur(paint, (3, 3) if width < 4 else (5, 5))), np.uint8)
 
 
+def lashes(image: UInt8Array, points: FloatArray, pixels_per_mm: float, random: np.random.Generator) -> UInt8Array:
+    """Crisp lashes, which small photos lack. They rise from an open lid, and hang from a shut one."""
+    paint, length = np.zeros_like(image), random.uniform(1.5, 7) * pixels_per_mm
+    count, places = int(random.integers(8, 26)), np.arange(4) / 3
+    for eye in (points[EYES[0]], points[EYES[1]]):
+        shut = np.linalg.norm(eye[1:3] - eye[[5, 4]], axis=1).mean() < 2 * pixels_per_mm
+        shares = np.sort(random.random(count))
+        roots = np.polyval(np.polyfit(places, eye[:4], 2), shares[:, None])
+        reach = (
+            length * random.uniform(0.5, 1, (count, 1)) * np.column_stack([shares - 0.5, np.full(count, shut - 0.4)])
+        )
+        strokes = [_fixed(roots), *_fixed(np.stack([roots, roots + 1.6 * reach], 1))]
+        cv2.polylines(paint, strokes, False, (255,), 1, cv2.LINE_AA, SUBPIXEL_BITS)
+    return _blend(0, image, paint * np.float32(random.uniform(0.2, 0.8) / 255))
+
+
 def infrared(image: UInt8Array, points: FloatArray, pixels_per_mm: float, random: np.random.Generator) -> UInt8Array:
     """A lamp beside the lens: pale flat skin, a dark room, and pupils that shine."""
     x, y = (np.arange(size, dtype=np.float32) - points[30, axis] for axis, size in enumerate(image.shape[::-1]))

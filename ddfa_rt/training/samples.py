@@ -47,10 +47,10 @@ class Sampler:
         self.decoys: deque[tuple[UInt8Array, Float32Array]] = deque(maxlen=500)
         self._clips: list[tuple[UInt8Array, Float32Array, Float32Array]] = []
 
-    def canvases(self, count: int, repaint_share: float, *, only_profiled: bool = False) -> list[canvas.Canvas]:
+    def canvases(self, count: int, repaint_share: float, *, for_eyes: bool = False) -> list[canvas.Canvas]:
         repainted = round(count * repaint_share * (1 if len(self._pool) >= POOL_SIZE else 1.5))
         for _ in range(max(min(10 * count, 1000) - len(self._pool), repainted)):
-            self._pool.append(self.painter.any_profiled() if only_profiled else self.painter.any_canvas())
+            self._pool.append(self.painter.any_eyes() if for_eyes else self.painter.any_canvas())
         del self._pool[:-POOL_SIZE]
         return [self._pool[index] for index in self.random.integers(len(self._pool), size=count)]
 

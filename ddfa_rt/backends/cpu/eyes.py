@@ -54,7 +54,7 @@ def locate_eyes(
 @kernel
 def update_eyes(
     frames: Int64Array,  # (faces, 8)
-    readings: Float32Array,  # (2 * faces, 5): blink, squint, wide, and the look outwards and downwards from -1 to 1
+    readings: Float32Array,  # (2 * faces, 5): blink's logit, squint, wide; the look out and down, in -1..1
     fits: Float32Array,  # (faces, 258); the eyes' blendshapes are overwritten
 ) -> None:
     """The lids are each eye's own. The two eyes share one gaze, taken from whichever show."""
@@ -69,7 +69,10 @@ def update_eyes(
             own, other, side = readings[2 * face + eye], readings[2 * face + 1 - eye], 1 - 2 * eye
             hidden = clamp(np.float32((side * turned - HIDING) / (HIDDEN - HIDING)), zero, one)
             for i, first in enumerate((BLINK, SQUINT, WIDE)):
-                p[first + eye] = clamp(own[i] + hidden * (other[i] - own[i]), zero, one)
+                value = own[i] + hidden * (other[i] - own[i])
+                if first == BLINK:  # Stretched a little, to reach 0 and 1.
+                    value = np.float32(1.1 / (1 + math.exp(-value)) - 0.05)
+                p[first + eye] = clamp(value, zero, one)
             weight = (1 - hidden) * (1.05 - p[BLINK + eye])
             leftwards, downwards, total = (
                 leftwards + weight * side * own[3],
