@@ -48,7 +48,7 @@ def make_inputs(path: str, folder: Path) -> Clips:
         write_image(folder / f"{name}.jpg", images[0], ".jpg")
         with av.open(str(folder / f"{name}.mp4"), "w") as container:
             stream = container.add_stream("libx264", 30, options={"preset": "veryfast"})
-            stream.height, stream.width = images[0].shape[:2]
+            stream.codec_context.height, stream.codec_context.width = images[0].shape[:2]
             for picture in (*(av.VideoFrame.from_ndarray(image, "bgr24") for image in images), None):
                 container.mux(stream.encode(picture))
     return clips

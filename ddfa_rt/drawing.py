@@ -77,14 +77,8 @@ def _surface(overlay: UInt8Array, face: Face, colours: FloatArray, opacity: floa
     x0, y0, x1, y1 = np.clip(
         geometry.bounding_box(face.vertices) + np.array([0, 0, 2, 2]), 0, overlay.shape[1::-1] * 2
     ).astype(int)
-    part = overlay[y0:y1, x0:x1]
-    drawn, depth = render(face.vertices - [x0, y0, 0], face.triangles, colours, part.shape)
-    np.copyto(
-        part,
-        drawn * np.float32(opacity) + part * np.float32(1 - opacity),
-        casting="unsafe",
-        where=depth[..., None] < FAR,
-    )
+    drawn, depth = render(face.vertices - [x0, y0, 0], face.triangles, colours, (y1 - y0, x1 - x0))
+    strokes.cover(overlay, x0, y0, drawn, depth < FAR, float(opacity))
 
 
 def _mesh(overlay: UInt8Array, face: Face) -> None:

@@ -133,17 +133,12 @@ class Face:
 
     def _in_head(self, pixels: Float32Array) -> Float32Array:
         """Each point goes on the ray through its pixel, so that the camera projects it back exactly there."""
-        line = self._sightline
-        aimed = (pixels - [*self.parameters[4:6], 0]) / self._pixels_per_mm
+        line, pose = self._sightline, self.pose
         if self._view.corrected:
-            rays = (
-                np.column_stack([pixels[:, :2], np.ones(len(pixels))])
-                @ np.linalg.inv(self.camera.projection_matrix()[:, :3]).T
-            )
-            points = rays * ((np.linalg.norm(line.pivot_mm) + aimed[:, 2]) / (rays @ line.turn[:, 2]))[:, None]
+            points = line.along_rays(pixels, self._pixels_per_mm)
         else:
-            points = line.pivot_mm + aimed
-        return read_only(((points - self.pose.position_mm) @ self.pose.rotation).astype(np.float32))
+            points = line.pivot_mm + (pixels - [*self.parameters[4:6], 0]) / self._pixels_per_mm
+        return read_only(((points - pose.position_mm) @ pose.rotation).astype(np.float32))
 
 
 def make_face(

@@ -1,6 +1,5 @@
 """Images as callers have them, turned into the byte arrays that the kernels read."""
 
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -8,6 +7,7 @@ import numpy as np
 from ddfa_rt.arrays import UInt8Array
 
 MAX_SIDE, MAX_PIXELS = 32_768, 300_000_000
+BAND_PIXELS = 40_000  # Converted at a time, so that the steps of a conversion stay in the cache.
 PLANAR_FORMATS = {"yuv420p", "yuvj420p", "yuv422p", "yuvj422p", "yuv444p", "yuvj444p", "nv12", "gray"}
 
 
@@ -16,18 +16,21 @@ class Frame:
 
     def __init__(self, image: Any, time_s: float, index: int) -> None:
         self._source = image
+        self._image: UInt8Array | None = None
         self.time_s, self.index = time_s, index
 
-    @cached_property
+    @property  # Not cached_property, whose lock in Python 3.11 would let one thread convert at a time.
     def image(self) -> UInt8Array:
         """(H, W, 3) BGR."""
-        pixels = as_bytes(self._source)
-        return pixels if pixels.shape[2:] == (3,) and pixels.flags.c_contiguous else as_bgr(pixels)
+        if self._image is None:
+            pixels = as_bytes(self._source)
+            self._image = pixels if pixels.shape[2:] == (3,) and pixels.flags.c_contiguous else as_bgr(pixels)
+        return self._image
 
     def for_tracking(self) -> UInt8Array:
         """The decoder's own luma plane where there is one, which costs nothing."""
         source = self._source
-        if "image" in vars(self) or not hasattr(source, "planes") or source.format.name not in PLANAR_FORMATS:
+        if self._image is not None or not hasattr(source, "planes") or source.format.name not in PLANAR_FORMATS:
             return as_bytes(self.image)
         plane = source.planes[0]
         luma = np.ndarray((plane.height, plane.width), np.uint8, plane, strides=(plane.line_size, 1))
@@ -74,7 +77,7 @@ def _as_displayed(pixels: UInt8Array, picture: Any) -> UInt8Array:
     from av.sidedata.sidedata import SideDataContainer
 
     # A new container, since the frame's own makes a reference cycle, and frames would pile up until it was collected.
-    matrix = SideDataContainer(picture).get("DISPLAYMATRIX")  # type: ignore[call-arg]
+    matrix: Any = SideDataContainer(picture).get("DISPLAYMATRIX")  # type: ignore[call-arg]
     if matrix is None:
         return pixels
     a, b, _, c, d = np.frombuffer(matrix, np.int32)[:5].tolist()
@@ -117,9 +120,18 @@ def _to_bytes(image: Any) -> Any:
         raise ValueError(
             f"image holds values from {low:g} to {high:g}; expected 0 to 1 or 0 to 255. Undo its normalisation."
         )
-    if image.dtype.kind == "f" and high < 300:
-        scaled = image * np.float32(255 if high < 2 else 1) + np.float32(0.5)
-    else:
+    divisor = 0
+    if image.dtype.kind != "f" or high >= 300:
         usual_high = high if high < 256 else np.quantile(image[::3, ::3], 0.999)  # Not a sensor's few stuck pixels.
-        scaled = image // 2 ** max(int(usual_high).bit_length() - 8, 0)
-    return scaled.clip(0, 255).astype(np.uint8)
+        divisor = 2 ** max(int(usual_high).bit_length() - 8, 0)
+
+    def converted(band: Any) -> Any:
+        scaled = band // divisor if divisor else band * np.float32(255 if high < 2 else 1) + np.float32(0.5)
+        return scaled.clip(0, 255).astype(np.uint8)
+
+    if not isinstance(image, np.ndarray):
+        return converted(image)
+    result, rows = np.empty(image.shape, np.uint8), max(BAND_PIXELS // image.shape[1], 1)
+    for top in range(0, len(image), rows):
+        result[top : top + rows] = converted(image[top : top + rows])
+    return result

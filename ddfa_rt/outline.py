@@ -1,15 +1,18 @@
 """Landmark marching: slide the hidden side of the jaw line round the cheek to the visible outline."""
 
+import math
 from functools import lru_cache
 
 import numpy as np
 
-from ddfa_rt import geometry
 from ddfa_rt.arrays import Float32Array
 from ddfa_rt.backends.cpu.points import place_one
 from ddfa_rt.face_model import FaceModel, Points
+from ddfa_rt.geometry import matrix_entries
+from ddfa_rt.jit import kernel
 
-JAW = np.array([*range(8), *range(9, 17)])
+CHIN = 8
+JAW = np.array([*range(CHIN), *range(CHIN + 1, 17)])
 STEPS = 14
 SOFTNESS_MM = 0.5  # Steps that are nearly as far out share the landmark, so that it slides and never jumps.
 INNER_END = 0.45  # A path stops at this share of its landmark's distance from the midline, short of the nose and lips.
@@ -35,12 +38,28 @@ def _paths(model: FaceModel) -> Points:
 
 def march_jaw(model: FaceModel, parameters: Float32Array, landmarks: Float32Array) -> Float32Array:
     """(68, 2) pixels."""
-    paths = _paths(model)
-    steps = place_one(parameters, *paths.packed)[0][:, :2].reshape(len(JAW), STEPS, 2)
-    down = geometry.rotation(parameters)[:2, 1]
-    sideways = np.array([down[1], -down[0]]) / max(float(np.linalg.norm(down)), 1e-6)
-    reach = steps @ sideways * np.sign(JAW - 8)[:, None] / geometry.pixels_per_mm(parameters)
-    shares = np.exp((reach - reach.max(1, keepdims=True)) / SOFTNESS_MM)
-    points = landmarks[:, :2].copy()
-    points[JAW] = np.einsum("js,jsd->jd", shares / shares.sum(1, keepdims=True), steps)
+    return _outermost(parameters, place_one(parameters, *_paths(model).packed)[0], landmarks)
+
+
+@kernel
+def _outermost(p: Float32Array, steps: Float32Array, landmarks: Float32Array) -> Float32Array:
+    m, points, reach = (
+        matrix_entries(p[0], p[1], p[2], p[3]),
+        np.empty((len(landmarks), 2), np.float32),
+        np.empty(STEPS),
+    )
+    for i in range(len(points)):
+        points[i, 0], points[i, 1] = landmarks[i, 0], landmarks[i, 1]
+    scale = p[0] * p[0] + p[1] * p[1] + p[2] * p[2] + p[3] * p[3]
+    gain = 1 / (max(math.hypot(m[1], m[4]), 1e-6 * scale) * scale * SOFTNESS_MM)
+    for number, landmark in enumerate(JAW):
+        path, furthest = steps[number * STEPS : (number + 1) * STEPS], -np.inf
+        for i in range(STEPS):  # Across the head's own down axis, away from the chin.
+            reach[i] = (m[4] * float(path[i, 0]) - m[1] * float(path[i, 1])) * (gain if landmark > CHIN else -gain)
+            furthest = max(furthest, reach[i])
+        x, y, total = 0.0, 0.0, 0.0
+        for i in range(STEPS):
+            share = math.exp(reach[i] - furthest)
+            x, y, total = x + share * path[i, 0], y + share * path[i, 1], total + share
+        points[landmark, 0], points[landmark, 1] = x / total, y / total
     return points

@@ -57,6 +57,7 @@ class Sightline:
 
     turn: FloatArray  # (3, 3), from that aimed camera's axes to the real one's
     pivot_mm: FloatArray  # (3,) in the real camera's frame
+    intrinsics: tuple[float, float, float, float]  # fx, fy, cx, cy
 
     @classmethod
     def towards(cls, projection: FloatArray, x: float, y: float, pixels_per_mm: float) -> "Sightline":
@@ -66,6 +67,12 @@ class Sightline:
         # Off the axis, an image is stretched by `length` away from its centre; the fit's one scale takes up half.
         depth = math.sqrt(fx * fy * length) / pixels_per_mm
         entries = geometry.matrix_entries(length + 1, -v, u, 0)
-        return cls(
-            np.array(entries).reshape(3, 3) / (2 * length * (length + 1)), np.array([u * depth, v * depth, depth])
-        )
+        turn = np.array(entries).reshape(3, 3) / (2 * length * (length + 1))
+        return cls(turn, np.array([u * depth, v * depth, depth]), (fx, fy, cx, cy))
+
+    def along_rays(self, pixels: FloatArray, pixels_per_mm: float) -> FloatArray:
+        """(N, 3) in the real camera's frame: each on the ray through its pixel, as deep as the aimed camera sees it."""
+        fx, fy, cx, cy = self.intrinsics
+        rays = pixels * np.array([1 / fx, 1 / fy, 0]) + np.array([-cx / fx, -cy / fy, 1])
+        depths = pixels[:, 2] / np.float64(pixels_per_mm) + math.hypot(*self.pivot_mm.tolist())
+        return np.asarray(rays * (depths / (rays @ self.turn[:, 2]))[:, None])

@@ -1,8 +1,8 @@
-"""Lines and dots on a contiguous BGR image. In numba, so that overlays need no OpenCV, and so no libGL."""
+"""Lines, dots and patches on a contiguous BGR image. In numba, so that overlays need no OpenCV, and so no libGL."""
 
 import numpy as np
 
-from ddfa_rt.arrays import Float32Array, Int32Array, UInt8Array
+from ddfa_rt.arrays import BoolArray, Float32Array, Int32Array, UInt8Array
 from ddfa_rt.jit import inlined, kernel
 
 Colour = tuple[int, int, int]
@@ -68,6 +68,17 @@ def wireframe(image: UInt8Array, vertices: Float32Array, edges: Int32Array, colo
             # Short edges are fainter, or the eyes and lips would be solid.
             faded = opacity * min(0.1 + (abs(x1 - x0) + abs(y1 - y0)) / 9, 1)
             _line(pixels, image.shape[0], image.shape[1], x0, y0, x1, y1, colour, faded, 1)
+
+
+@kernel
+def cover(image: UInt8Array, left: int, top: int, colours: Float32Array, where: BoolArray, opacity: float) -> None:
+    """Lay (H, W, 3) colours, which must fit, over the image."""
+    pixels, share = image.reshape(-1), int(256 * opacity)
+    for row in range(where.shape[0]):
+        for column in range(where.shape[1]):
+            if where[row, column]:
+                colour = int(colours[row, column, 0]), int(colours[row, column, 1]), int(colours[row, column, 2])
+                _blend(pixels, 3 * ((top + row) * image.shape[1] + left + column), colour, share)
 
 
 @kernel

@@ -1,6 +1,6 @@
 // Sample each face's crop from its frame. Twin of ddfa_rt/backends/cpu/crop.py, which describes the arguments.
 
-constexpr int RECORD = 8, MOST_THREADS = 1024;
+constexpr int RECORD = 8, MOST_THREADS = 1024, SHARED_ROWS = 3;
 constexpr float INPUT_ZERO = 128, INPUT_SCALE = 1 / 40.0f, VARIANCE_FLOOR = 4;
 
 // fmaxf turns NaN into `low`.
@@ -33,7 +33,8 @@ extern "C" __global__ void crop(const long long* frames, const float* transforms
         const int row = i / size, column = i % size;
         const float u = column - middle, v = row - middle;
         const float x = limit(transform[2] + a * u - b * v, left, right), y = limit(transform[3] + b * u + a * v, top, bottom);
-        const int x0 = min(max(int(x - back), left), right - reach_x), y0 = min(max(int(y - back), top), bottom - reach_y);
+        const int x0 = min(max(int(x - back), left), right - reach_x);
+        const int y0 = min(max(reach >= SHARED_ROWS ? int(y) / reach * reach : int(y - back), top), bottom - reach_y);
         const long long at = frame[0] + y0 * row_stride + x0 * column_stride;
         const float wx = (x - x0) / reach, wy = (y - y0) / reach;
         const float t00 = brightness(at, channel_stride), t01 = brightness(at + across, channel_stride);

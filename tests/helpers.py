@@ -23,10 +23,11 @@ def gap(first, second):
 def write_video(path, images, *, codec="libx264", pixels="yuv420p", times_ms=None, prepare=None, **options):
     with av.open(f"file:{path}", "w", options=options) as container:
         stream = container.add_stream(codec, 25)
-        stream.height, stream.width = images[0].shape[:2]
-        stream.pix_fmt, stream.bit_rate = pixels, 2_000_000
+        encoder = stream.codec_context
+        encoder.height, encoder.width = images[0].shape[:2]
+        encoder.pix_fmt, encoder.bit_rate = pixels, 2_000_000
         if times_ms:
-            stream.codec_context.time_base = Fraction(1, 1000)
+            encoder.time_base = Fraction(1, 1000)
         if prepare:
             prepare(container, stream)
         for index, image in enumerate(images):

@@ -79,7 +79,8 @@ def test_the_overlay_keeps_timing_colour_and_sound(tmp_path, portrait):
     assert [round(1000 * frame.time_s) for frame in frames] == times
     assert np.abs(frames[-1].image.astype(int) - portrait[:300, :310]).mean() < 6
     with av.open(str(tmp_path / "out.mp4")) as container:
-        assert (container.streams.video[0].name, container.streams.video[0].pix_fmt) == ("h264", "yuv420p")
+        codec = container.streams.video[0].codec_context
+        assert (codec.name, codec.pix_fmt) == ("h264", "yuv420p")
         sound = np.concatenate([part.to_ndarray()[0] for part in container.decode(audio=0)])
     assert len(sound) / 48000 == pytest.approx(1, abs=0.08)
     assert np.abs(np.fft.rfft(sound)).argmax() * 48000 / len(sound) == pytest.approx(440, abs=3)

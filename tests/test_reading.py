@@ -67,6 +67,13 @@ def test_phone_rotation(tmp_path, portrait, face, turns, mirrored):
     assert gap(first_face(path), face) < 0.01
 
 
+def test_a_title_that_is_not_utf8(tmp_path, portrait, face):
+    path = write_video(tmp_path / "old.avi", [portrait], prepare=lambda file, _: file.metadata.update(title="cafe!"))
+    assert b"cafe!" in path.read_bytes()
+    path.write_bytes(path.read_bytes().replace(b"cafe!", "café!".encode("latin-1")))
+    assert gap(first_face(path), face) < 0.01
+
+
 def test_pixels_that_are_not_square(tmp_path, portrait, face):
     squeezed = np.array(Image.fromarray(portrait).resize((160, 320)))
     path = write_video(
@@ -89,7 +96,8 @@ def test_times_come_from_the_container_and_longer_sound_is_no_damage(tmp_path, p
     [("a.mp4", "libx264", "yuv420p"), ("a.mkv", "libx264", "yuv420p"), ("a.avi", "mjpeg", "yuvj420p")],
 )
 def test_a_file_cut_short_gives_its_good_frames_and_says_so(tmp_path, sample_frames, name, codec, pixels):
-    path = write_video(tmp_path / name, sample_frames[:50], codec=codec, pixels=pixels, movflags="+faststart")
+    index_first = {"movflags": "+faststart"} if name == "a.mp4" else {}
+    path = write_video(tmp_path / name, sample_frames[:50], codec=codec, pixels=pixels, **index_first)
     path.write_bytes(path.read_bytes()[: path.stat().st_size * 6 // 10])
     with pytest.warns(UserWarning, match="cut short"):
         assert 10 < len(list(ddfa_rt.read_video(path))) < 45

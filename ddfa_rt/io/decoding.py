@@ -23,7 +23,7 @@ def is_url(text: str) -> bool:
 def open_container(address: str, name: str, **settings: Any) -> Any:
     """A container that has a video stream. Errors mention `name`, never the address, which may hold a password."""
     try:
-        container = av.open(address, metadata_errors="replace", **settings)
+        container = av.open(address, **settings)
     except av.FFmpegError as error:
         failure = error.strerror
         kind = (

@@ -125,7 +125,7 @@ def _photo_frames(photos: list[Path], interval_s: float) -> Generator[Frame, Non
 
 def _recording(container: Any, name: str, threads: int | None) -> Video:
     stream = decoding.video_stream(container)
-    stream.thread_type, stream.thread_count = "AUTO", threads or 0
+    stream.codec_context.thread_type, stream.codec_context.thread_count = "AUTO", threads or 0
     video = Video(name, decoding.decode(container, name), container.close)
     video.frame_count = (
         stream.frames or round((container.duration or 0) / av.time_base * (stream.guessed_rate or 0)) or None

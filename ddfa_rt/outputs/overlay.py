@@ -48,8 +48,9 @@ class OverlayWriter(FileOutput):
         self._video = self._container.add_stream(
             "libx264", round(USUAL_RATE), options={"preset": "veryfast", "crf": "20", "bf": "0"}
         )
-        self._video.codec_context.time_base = self._video.time_base = TICK
-        self._video.codec_context.colorspace, self._video.thread_type = BT601, "AUTO"
+        self._codec = self._video.codec_context
+        self._codec.time_base = self._video.time_base = TICK
+        self._codec.colorspace, self._codec.thread_type = BT601, "AUTO"
         self._last_tick, self._interval = -1, round(1 / USUAL_RATE / TICK)
         self._sound: Any = None
         self._sounds: Iterator[Any] = iter(())
@@ -65,7 +66,7 @@ class OverlayWriter(FileOutput):
         if self._written:
             self._interval = tick - self._last_tick
         else:
-            self._video.width, self._video.height = max(width, 2), max(height, 2)
+            self._codec.width, self._codec.height = max(width, 2), max(height, 2)
         picture = av.VideoFrame.from_numpy_buffer(overlay[:height, :width], "bgr24")
         picture.pts, picture.time_base, self._last_tick = tick, TICK, tick
         self._encode(picture)

@@ -1,27 +1,17 @@
 """Sample a face's crop straight from the caller's frame. Twin of `kernels/crop.cu`."""
 
 import math
-from typing import Any
 
 import numpy as np
-from numba import types
-from numba.extending import intrinsic
 
 from ddfa_rt.architecture import INPUT_SCALE, INPUT_ZERO
 from ddfa_rt.arrays import Float32Array, Int32Array, Int64Array, UInt8Array
+from ddfa_rt.backends.cpu.memory import byte_at, prefetch
 from ddfa_rt.jit import inlined, kernel
 
 VARIANCE_FLOOR = 4.0  # Grey levels squared: keeps a blank crop from becoming pure noise.
-
-
-def _byte_at(typing_context: Any, address: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.load(builder.inttoptr(arguments[0], context.get_value_type(types.uint8).as_pointer()))
-
-    return types.uint8(types.int64), generate
-
-
-byte_at: Any = intrinsic(_byte_at)
+SHARED_ROWS = 3  # From this reach on, taps keep to every reach-th row, so that later stages find them in the cache.
+ROWS_AHEAD = 3  # A new frame is in no cache, so its pixels are asked for this many of the crop's rows early.
 
 
 @kernel
@@ -38,10 +28,12 @@ def clamp(value: np.float32, low: np.float32, high: np.float32) -> np.float32:
 
 
 @inlined
-def _gather(addresses: Int64Array, across: int, down: int, channel_stride: int, taps: Int32Array) -> None:
+def _gather(addresses: Int64Array, across: int, down: int, ahead: int, channel_stride: int, taps: Int32Array) -> None:
     """Inlined, so that a constant channel stride makes a loop of its own."""
     for i in range(len(addresses)):
         at = addresses[i]
+        prefetch(at + ahead)
+        prefetch(at + ahead + down)
         taps[0, i], taps[1, i] = brightness(at, channel_stride), brightness(at + across, channel_stride)
         taps[2, i], taps[3, i] = brightness(at + down, channel_stride), brightness(at + down + across, channel_stride)
 
@@ -76,6 +68,8 @@ def crop(
         reach_x, reach_y = min(reach, right - left), min(reach, bottom - top)
         across, down = reach_x * column_stride, reach_y * row_stride
         back, per_reach, middle = np.float32((reach - 1) / 2), np.float32(1 / reach), np.float32((size - 1) / 2)
+        pitch, lift = (np.float32(reach), np.float32(0)) if reach >= SHARED_ROWS else (np.float32(1), back)
+        ahead = round(ROWS_AHEAD * a / pitch) * int(pitch) * row_stride - round(ROWS_AHEAD * b) * column_stride
         # Each row takes three loops, so that the two without scattered reads are vectorised.
         for row in range(size):
             v = np.float32(row) - middle
@@ -84,15 +78,15 @@ def crop(
                 x = clamp(centre_x + a * u - b * v, np.float32(left), np.float32(right))
                 y = clamp(centre_y + b * u + a * v, np.float32(top), np.float32(bottom))
                 x0 = clamp(np.trunc(x - back), np.float32(left), np.float32(right - reach_x))
-                y0 = clamp(np.trunc(y - back), np.float32(top), np.float32(bottom - reach_y))
+                y0 = clamp(np.trunc((y - lift) / pitch) * pitch, np.float32(top), np.float32(bottom - reach_y))
                 addresses[column] = address + np.int32(y0) * row_stride + np.int32(x0) * column_stride
                 weights[0, column], weights[1, column] = (x - x0) * per_reach, (y - y0) * per_reach
             if channel_stride == 0:
-                _gather(addresses, across, down, 0, taps)
+                _gather(addresses, across, down, ahead, 0, taps)
             elif channel_stride == 1:
-                _gather(addresses, across, down, 1, taps)
+                _gather(addresses, across, down, ahead, 1, taps)
             else:
-                _gather(addresses, across, down, channel_stride, taps)
+                _gather(addresses, across, down, ahead, channel_stride, taps)
             for column in range(size):
                 t00, t01 = np.float32(taps[0, column]), np.float32(taps[1, column])
                 t10, t11 = np.float32(taps[2, column]), np.float32(taps[3, column])

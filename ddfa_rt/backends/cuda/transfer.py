@@ -6,7 +6,8 @@ import numpy as np
 
 from ddfa_rt.architecture import PARAMETER_COUNT
 from ddfa_rt.arrays import BoolArray, Float32Array, Int64Array, UInt8Array
-from ddfa_rt.backends.cpu.crop import byte_at, clamp
+from ddfa_rt.backends.cpu.crop import clamp
+from ddfa_rt.backends.cpu.memory import byte_at
 from ddfa_rt.backends.cuda.gpu import Gpu, Mirror
 from ddfa_rt.backends.protocol import Image
 from ddfa_rt.batch import Batch, frame_record
