@@ -92,10 +92,7 @@ def _as_array(image: Any) -> np.ndarray:
     if hasattr(image, "to_ndarray"):  # An av frame.
         return _as_displayed(image.to_ndarray(format="bgr24"), image)
     if hasattr(image, "getbands"):  # A PIL image, which may hold palette numbers or CMYK.
-        from PIL import ImageOps
-
-        image = ImageOps.exif_transpose(image)
-        return np.asarray(image) if image.getbands()[0] in "IF" else np.asarray(image.convert("RGB"))[..., ::-1]
+        return _from_pillow(image)
     if hasattr(image, "detach"):  # A torch tensor.
         return np.asarray(image.detach().cpu())
     if hasattr(image, "__cuda_array_interface__") and hasattr(image, "get"):  # A CuPy array.
@@ -105,6 +102,19 @@ def _as_array(image: Any) -> np.ndarray:
             f"image is of type {type(image).__name__}; expected an array. read_image and read_video open files."
         )
     return np.asarray(image)
+
+
+def _from_pillow(image: Any) -> np.ndarray:
+    """Each of Pillow's steps copies the picture, even with nothing to do."""
+    from PIL import ExifTags, ImageOps
+
+    image.load()  # A TIFF turns itself here.
+    if image.getexif().get(ExifTags.Base.Orientation, 1) != 1:
+        image = ImageOps.exif_transpose(image)
+    if image.getbands()[0] in "IF":
+        return np.asarray(image)
+    colour = image if image.mode == "RGB" else image.convert("RGB")
+    return np.frombuffer(colour.tobytes("raw", "BGR"), np.uint8).reshape(image.height, image.width, 3)
 
 
 def _to_bytes(image: Any) -> Any:
