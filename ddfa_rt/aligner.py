@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable
-from itertools import islice
+from itertools import repeat
 from typing import Any, Unpack
 
 import numpy as np
@@ -21,7 +21,7 @@ SURE, PREFER_UPRIGHT = 0.9, 0.04
 WELL_FITTING = 1.3  # A box further than this from the face's size leaves the stages too much to do in one run.
 # Other readings of a box in which the upright start found no sure face: a share of its size, and a roll.
 OTHER_READINGS = np.array([(1, np.pi / 2), (1, -np.pi / 2), (1, np.pi), (0.65, 0), (0.45, 0), (1.4, 0)])
-PHOTOS_AT_ONCE = 256
+PHOTOS_AT_ONCE, PIXELS_AT_ONCE = 256, 100_000_000  # So that photos from a generator do not fill the memory.
 
 
 class Aligner:
@@ -37,30 +37,32 @@ class Aligner:
 
     def align(self, image: Any, boxes: Any = None) -> list[Face]:
         """The faces in a photo, largest first; or, given (x0, y0, x1, y1) boxes, exactly one for each, in order."""
-        return self._engine.run([self._job(image, boxes)])[0]
+        return self._engine.run([self._job(self._engine.backend.take(image), boxes)])[0]
 
     def align_batch(self, images: Iterable[Any], boxes: Iterable[Any] | None = None) -> list[list[Face]]:
         """`align` for each photo, through the networks together. `boxes` has a list of boxes, or None, for each."""
         if len(shape := tuple(getattr(images, "shape", ()))) == 2 or (len(shape) == 3 and shape[2] <= 4):
             raise ValueError(f"images has the shape of one image, {shape}. Use align, or pass a list.")
-        if boxes is None:
-            jobs = (self._job(image, None) for image in images)
-        else:
+        if boxes is not None:
             images, boxes = list(images), list(boxes)
             if len(images) != len(boxes):
                 raise ValueError(f"There are {len(images)} images but {len(boxes)} lists of boxes.")
-            jobs = (self._job(*pair) for pair in zip(images, boxes, strict=True))
-        results: list[list[Face]] = []
-        while group := list(islice(jobs, PHOTOS_AT_ONCE)):
-            results += self._engine.run(group)
-        return results
+        engine, results, jobs, pixels = self._engine, [], [], 0
+        for source, its_boxes in zip(images, repeat(None) if boxes is None else boxes, strict=False):
+            image = engine.backend.take(source)
+            jobs.append(self._job(image, its_boxes))
+            pixels += image.shape[0] * image.shape[1]
+            if len(jobs) == PHOTOS_AT_ONCE or pixels > PIXELS_AT_ONCE:
+                results += engine.run(jobs)
+                jobs, pixels = [], 0
+        return results + engine.run(jobs)
 
     def meshes(self, faces: Iterable[Face]) -> Any:
         """Their `vertices` as one (N, V, 3) array on this device: NumPy's on the CPU, and CuPy's on a GPU."""
         return self._engine.meshes(faces)
 
-    def _job(self, source: Any, boxes: Any) -> Job[list[Face]]:
-        engine, image = self._engine, self._engine.backend.take(source)
+    def _job(self, image: Image, boxes: Any) -> Job[list[Face]]:
+        engine = self._engine
         if boxes is None:
             fits = yield from engine.new_faces(image, engine.candidates(image), [], engine.options.max_faces)
         else:

@@ -91,7 +91,7 @@ def test_every_form_of_an_image_gives_the_same_face(aligner, portrait, face, for
     [
         (np.zeros((3, 72, 128), np.uint8), r"shape \(3, 72, 128\).*transpose"),
         (np.zeros((2, 72, 128, 3), np.uint8), "shape"),
-        (np.zeros((0, 5, 3), np.uint8), "each side"),
+        (np.zeros((0, 5, 3), np.uint8), "pixels a side"),
         (np.full((9, 9), np.nan), "NaN"),
         (np.linspace(-2, 2, 81).reshape(9, 9), "normalisation"),
         (np.zeros((9, 9), complex), "dtype"),

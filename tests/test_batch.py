@@ -11,7 +11,11 @@ import psutil
 import pytest
 from helpers import write_video
 
+import ddfa_rt
 from ddfa_rt.archive.cluster import slots
+from ddfa_rt.archive.local import worker_devices
+from ddfa_rt.archive.task import Task, track_file
+from ddfa_rt.archive.videos import find_videos
 from ddfa_rt.cli import SAMPLE
 
 BATCH = ("batch", "in", "--out", "out", "--device", "cpu", "--workers", "2")
@@ -62,6 +66,34 @@ def test_another_model_makes_the_tables_again(command, videos, tmp_path, model):
     assert "0 tracked, 3 done before" in command(*BATCH, "--model", "mine").stderr
     (tmp_path / "mine/model.json").write_bytes((model.path / "model.json").read_bytes() + b" ")
     assert "3 tracked" in command(*BATCH, "--model", "mine").stderr
+
+
+def test_another_folders_video_of_the_same_name_does_not_replace_a_table(command, videos, tmp_path):
+    command(*BATCH)
+    made = tables(tmp_path / "out")
+    videos.rename(tmp_path / "moved")
+    (tmp_path / "card").mkdir()
+    shutil.copy(SAMPLE, tmp_path / "card/clip.mp4")
+    result = command("batch", "card", *BATCH[2:])
+    assert (result.returncode, tables(tmp_path / "out")) == (1, made)
+    assert "is of another video" in result.stderr
+    (tmp_path / "out/clip.mkv.csv").write_text("")
+    assert "1 tracked, 2 done before" in command("batch", "moved", *BATCH[2:], "--overwrite").stderr
+    assert tables(tmp_path / "out") == made
+
+
+def test_a_read_that_fails_once_makes_no_short_table(videos, tmp_path, model, monkeypatch):
+    (tmp_path / "short.mkv").write_bytes((videos / "clip.mkv").read_bytes()[:-30_000])
+    reads, read_video = [videos / "clip.mkv", tmp_path / "short.mkv"], ddfa_rt.read_video
+    monkeypatch.setattr(ddfa_rt, "read_video", lambda _, **options: read_video(reads.pop(), **options))
+    outcome = track_file(Task(videos / "clip.mkv", tmp_path / "draft", {"device": "cpu"}, model.digest))
+    assert outcome == (0, "Reading it failed partway, though not every time.")
+
+
+def test_a_link_upwards_brings_in_no_other_folder(videos, tmp_path):
+    shutil.copy(SAMPLE, tmp_path / "outside.mp4")
+    (videos / "up").symlink_to("..")
+    assert len(find_videos(videos)[0]) == 3
 
 
 def test_a_broken_file_costs_only_itself(command, videos, tmp_path):
@@ -133,6 +165,12 @@ def test_a_two_node_ray_cluster_makes_the_same_tables(command, videos, tmp_path)
     assert "'broken.mp4': " in result.stderr
     command(*BATCH)
     assert tables(tmp_path / "from-ray") == tables(tmp_path / "out")
+
+
+def test_only_a_few_local_workers_share_a_gpu():
+    assert worker_devices("auto", "cuda:0", None, 6) == ["cuda:0"] * 4 + ["cpu"] * 2
+    assert worker_devices("cuda", "cuda:0", None, 64) == ["cuda:0"] * 4
+    assert worker_devices("auto", "cpu", 3, 64) == ["cpu"] * 3
 
 
 def test_a_clusters_gpus_get_workers():

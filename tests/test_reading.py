@@ -74,6 +74,12 @@ def test_a_title_that_is_not_utf8(tmp_path, portrait, face):
     assert gap(first_face(path), face) < 0.01
 
 
+def test_broadcasts_joined_under_other_stream_numbers(tmp_path, sample_frames):
+    parts = [write_video(tmp_path / f"{pid}.ts", sample_frames[:20], mpegts_start_pid=pid) for pid in ("256", "300")]
+    (tmp_path / "joined.ts").write_bytes(b"".join(part.read_bytes() for part in parts))
+    assert len(list(ddfa_rt.read_video(tmp_path / "joined.ts"))) == 40
+
+
 def test_pixels_that_are_not_square(tmp_path, portrait, face):
     squeezed = np.array(Image.fromarray(portrait).resize((160, 320)))
     path = write_video(
@@ -298,3 +304,8 @@ def test_a_camera_is_found_by_a_part_of_its_name(tmp_path, monkeypatch):
     assert cameras.camera_address("pro web") == ("/dev/video2", "v4l2")
     with pytest.raises(OSError, match=r"found: Integrated Camera, HD Pro Webcam\)"):
         ddfa_rt.read_video("camera:Brio")
+
+
+@pytest.mark.parametrize("path", [r"C:\clips\me@2x.mp4", "C:/clips/me@2x.mp4"])
+def test_a_windows_path_is_no_login(path):
+    assert redact(f"{path} does not exist.") == f"{path} does not exist."

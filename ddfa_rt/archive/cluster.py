@@ -2,16 +2,14 @@
 
 import logging
 import os
+import signal
 import threading
 from collections import deque
 from collections.abc import Generator, Mapping, Sequence
 from typing import Any
 
-from ddfa_rt.archive.local import POLL_S
-from ddfa_rt.archive.task import Outcome, Task, track_file
+from ddfa_rt.archive.task import POLL_S, WORKERS_A_GPU, Outcome, Task, track_file
 from ddfa_rt.extras import require
-
-WORKERS_A_GPU = 4  # Decoding bounds a worker, so one alone would leave its GPU idle.
 
 
 def slots(resources: Mapping[str, float], device: str) -> dict[str, int]:
@@ -33,7 +31,9 @@ def run_on_ray(
     os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
     ray = require("ray", "ray")
     waiting, running = deque(tasks), dict[Any, tuple[Task, str]]()
+    on_termination = signal.getsignal(signal.SIGTERM)
     with ray.init(address, log_to_driver=False, logging_level=logging.ERROR):
+        signal.signal(signal.SIGTERM, on_termination)  # Ray's own would exit with no summary.
         remote = {
             "cpu": ray.remote(num_cpus=1, max_retries=0)(track_file),
             "cuda": ray.remote(num_cpus=0, num_gpus=1 / WORKERS_A_GPU, max_retries=0, max_calls=0)(track_file),
@@ -41,13 +41,15 @@ def run_on_ray(
         while (waiting or running) and not stop.is_set():
             asked = tasks[0].options["device"]
             for device, room in slots(ray.cluster_resources(), asked).items():
-                for _ in range(room - sum(kind == device for _, kind in running.values())):
+                placed = [reference for reference, (_, kind) in running.items() if kind == device]
+                for reference in placed if device == "cuda" and not room else ():  # The last GPU has left.
+                    ray.cancel(reference)
+                for _ in range(room - len(placed)):
                     if waiting and len(running) < (workers or len(tasks)):
                         task = waiting.popleft()
                         # A GPU's machine may lack CUDA's packages, and with "auto" can still use its CPU.
                         chosen = "auto" if (device, asked) == ("cuda", "auto") else device
-                        placed = task._replace(options=task.options | {"device": chosen})
-                        running[remote[device].remote(placed)] = task, device
+                        running[remote[device].remote(task.on(chosen))] = task, device
             for reference in ray.wait(list(running), timeout=POLL_S)[0]:
                 try:
                     outcome = ray.get(reference)

@@ -5,6 +5,7 @@ import threading
 from collections.abc import Callable, Generator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
+from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
@@ -35,20 +36,20 @@ def run_job(
     """Track every video under `folder` that has no table in `out` from the same file, model and options."""
     if not folder.is_dir():
         raise NotADirectoryError(f"{folder} is not a folder." if folder.exists() else f"{folder} does not exist.")
-    folder, ledger, digest = folder.absolute(), Ledger(out.absolute()), open_model(options.get("model")).digest
+    folder, ledger, digest = folder.absolute(), Ledger(folder, out.absolute()), open_model(options.get("model")).digest
     videos, others, unreadable = find_videos(folder)
     if not videos and not unreadable:
         raise FileNotFoundError(f"{folder} holds no videos.")
     report = Report(len(videos), [path for path in others if path.suffix != ".csv"], unreadable)
     settings = json.dumps({name: options[name] for name in sorted(options) if name not in NO_BEARING}, default=repr)
 
-    def check_replaceable(video: Path) -> None:
-        if not (overwrite or ledger.may_replace(video)):
-            raise FileExistsError(f"{ledger.table(video)} was edited, or is not from this command. Add --overwrite.")
+    def check_replaceable(video: Path, origin: Any) -> None:
+        if not overwrite and (objection := ledger.objection(video, origin)):
+            raise FileExistsError(f"{objection} Add --overwrite.")
 
     with ledger.held():
         origins: dict[Path, dict[str, Any]] = {}
-        for video in videos:
+        for video in takewhile(lambda _: not stop.is_set(), videos):
             try:
                 status = (folder / video).stat()
                 origin = {
@@ -57,11 +58,11 @@ def run_job(
                     "model": digest,
                     "options": settings,
                 }
-                if outcome := ledger.finished(video, origin):
+                if (outcome := ledger.finished(video, origin)) and not (overwrite and ledger.objection(video, origin)):
                     report.done_before += 1
                     report.troubles |= {video: outcome.trouble} if outcome.trouble else {}
                 else:
-                    check_replaceable(video)
+                    check_replaceable(video, origin)
                     origins[video] = origin
             except OSError as error:
                 report.troubles[video] = error.strerror or str(error)
@@ -78,7 +79,7 @@ def run_job(
                     report.troubles[video], outcome = trouble, outcome._replace(trouble=trouble)
                 try:
                     if outcome.frames:
-                        check_replaceable(video)
+                        check_replaceable(video, origins[video])
                         ledger.accept(video, origins[video], task.table, outcome)
                         report.tracked, report.frames = report.tracked + 1, report.frames + outcome.frames
                 except OSError as error:

@@ -12,6 +12,7 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from ddfa_rt.archive.task import Outcome
+from ddfa_rt.io.pending import whole_file
 
 STATE = ".ddfa-rt"
 
@@ -19,7 +20,8 @@ STATE = ".ddfa-rt"
 class Ledger:
     """Videos are named relative to their folder. An `origin` is whatever a table depends on, as JSON."""
 
-    def __init__(self, out: Path) -> None:
+    def __init__(self, folder: Path, out: Path) -> None:
+        self._folder = str(folder.resolve())
         self._out, self._scratch = out, out / STATE / "scratch"
 
     def table(self, video: Path) -> Path:
@@ -51,20 +53,27 @@ class Ledger:
             return Outcome(record["frames"], record["trouble"])
         return None
 
-    def may_replace(self, video: Path) -> bool:
-        """Not a file of the user's own, nor a table that they have edited."""
-        table = self.table(video)
-        return not table.exists() or (table.is_file() and _digest(table) == self._record(video).get("sha256"))
+    def objection(self, video: Path, origin: Any) -> str:
+        """Why the file in this table's place must not be replaced unasked, if there is a reason."""
+        table, record = self.table(video), self._record(video)
+        if not table.exists():
+            return ""
+        if not table.is_file() or _digest(table) != record.get("sha256"):
+            return f"{table} was edited, or is not from this command."
+        if record["folder"] != self._folder and record["origin"]["bytes"] != origin["bytes"]:  # Cameras reuse names.
+            return f"{table} is of another video, under {record['folder']}."
+        return ""
 
     def accept(self, video: Path, origin: Any, draft: Path, outcome: Outcome) -> None:
         """In this order, a kill at any point leaves the old table with its record, no table, or the new with its."""
         if not draft.exists():
             raise OSError(f"The worker's table did not appear in {self._out}. Every machine must share that folder.")
-        table, record, new_record = self.table(video), self._record_path(video), self.draft()
-        fields = {"origin": origin, "sha256": _digest(draft), **outcome._asdict()}
-        new_record.write_text(json.dumps(fields), encoding="ascii")
+        table, record = self.table(video), self._record_path(video)
+        fields = {"origin": origin, "folder": self._folder, "sha256": _digest(draft), **outcome._asdict()}
         for path in (table, record):
             path.parent.mkdir(parents=True, exist_ok=True)
+        with whole_file(new_record := self.draft(), overwrite=False) as path:
+            path.write_text(json.dumps(fields), encoding="ascii")
         table.unlink(missing_ok=True)
         new_record.replace(record)
         draft.replace(table)

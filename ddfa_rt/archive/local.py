@@ -10,23 +10,32 @@ from contextlib import suppress
 from multiprocessing.connection import wait
 from typing import Any
 
-from ddfa_rt.archive.task import Outcome, Task, track_file
+from ddfa_rt.archive.task import POLL_S, WORKERS_A_GPU, Outcome, Task, track_file
 
-POLL_S = 0.2
+MOST_ON_WINDOWS = 61  # It cannot wait on more pipes.
+
+
+def worker_devices(asked: str, found: str, workers: int | None, cores: int) -> list[str]:
+    """One for each worker. With "auto", a few take the GPU that was found and the rest a core each."""
+    count = workers or (cores if asked in ("auto", "cpu") else min(cores, WORKERS_A_GPU))
+    count = min(count, MOST_ON_WINDOWS) if os.name == "nt" else count
+    return [found if asked != "auto" or number < WORKERS_A_GPU else "cpu" for number in range(count)]
 
 
 def run_locally(
-    tasks: Sequence[Task], stop: threading.Event, *, workers: int
+    tasks: Sequence[Task], stop: threading.Event, *, devices: Sequence[str]
 ) -> Generator[tuple[Task, Outcome], None, None]:
     """Each task as it ends. With fewer files than workers, the spare cores decode."""
-    waiting = deque(task._replace(decoder_threads=max(workers // len(tasks), 1)) for task in tasks)
+    waiting = deque(task._replace(decoder_threads=max(len(devices) // len(tasks), 1)) for task in tasks)
+    unstarted, device_of = deque(devices), dict[Any, str]()
     processes: dict[Any, Any] = {}
     busy: dict[Any, Task] = {}
     try:
         while (waiting or busy) and not stop.is_set():
-            while waiting and len(busy) < workers:
-                pipe = next((pipe for pipe in processes if pipe not in busy), None) or _start(processes)
-                busy[pipe] = waiting.popleft()
+            while waiting and len(busy) < len(devices):
+                if not (pipe := next((pipe for pipe in processes if pipe not in busy), None)):
+                    device_of[pipe := _start(processes)] = unstarted.popleft()
+                busy[pipe] = waiting.popleft().on(device_of[pipe])
                 with suppress(OSError):  # A dead worker shows when it is read from.
                     pipe.send(busy[pipe])
             ready: list[Any] = wait(list(busy), POLL_S)
@@ -38,6 +47,7 @@ def run_locally(
                         return
                     process = processes.pop(pipe)
                     process.join()
+                    unstarted.appendleft(device_of.pop(pipe))
                     outcome = Outcome(trouble=f"Its worker died (exit status {process.exitcode}).")
                 yield busy.pop(pipe), outcome
     finally:

@@ -4,6 +4,9 @@ import warnings
 from pathlib import Path
 from typing import Any, NamedTuple
 
+POLL_S = 0.2  # How often a job that waits for its workers looks whether it was told to stop.
+WORKERS_A_GPU = 4  # Decoding bounds a worker, so one alone would leave its GPU idle.
+
 
 class Task(NamedTuple):
     video: Path
@@ -11,6 +14,9 @@ class Task(NamedTuple):
     options: dict[str, Any]  # The `Tracker`'s.
     model_digest: str
     decoder_threads: int = 1
+
+    def on(self, device: str) -> "Task":
+        return self._replace(options=self.options | {"device": device})
 
 
 class Outcome(NamedTuple):
@@ -38,6 +44,11 @@ def track_file(task: Task) -> Outcome:
             for frame in video:
                 table.write(frame, tracker.update(frame))
                 frames += 1
+        trouble = " ".join(str(note.message) for note in caught if note.category is DamagedVideoWarning)
+        if trouble:  # Damage is for good, but a network share that failed for a moment must not cut a table short.
+            with warnings.catch_warnings(action="ignore", category=DamagedVideoWarning):
+                if sum(1 for _ in read_video(task.video, threads=task.decoder_threads)) != frames:
+                    raise OSError("Reading it failed partway, though not every time.")
     except Exception as error:
         return Outcome(trouble=str(error) or type(error).__name__)
-    return Outcome(frames, " ".join(str(note.message) for note in caught if note.category is DamagedVideoWarning))
+    return Outcome(frames, trouble)

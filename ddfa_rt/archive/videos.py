@@ -17,12 +17,14 @@ def find_videos(folder: Path) -> tuple[list[Path], list[Path], dict[Path, str]]:
     """
     videos, others, unreadable = list[Path](), list[Path](), dict[Path, str]()
 
+    outside = folder.resolve().parents
+
     def note(error: OSError) -> None:
         unreadable[Path(error.filename).relative_to(folder)] = f"It cannot be read: {error.strerror}."
 
     for root, folders, files in os.walk(folder, onerror=note, followlinks=True):
         here = Path(root).relative_to(folder)
-        above = {(folder / parent).resolve() for parent in (here, *here.parents)}
+        above = {(folder / parent).resolve() for parent in (here, *here.parents)}.union(outside)
         folders[:] = [name for name in folders if name[0] != "." and Path(root, name).resolve() not in above]
         for path in (here / name for name in files if name[0] != "."):
             (videos if path.suffix.lower() in SUFFIXES else others).append(path)

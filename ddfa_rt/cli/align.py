@@ -44,7 +44,7 @@ def align(
     check_outputs([csv, jsonl, *overlays, *(name for names in meshes for name in names)], inputs, overwrite)
     from ddfa_rt import Aligner, Frame, draw, outputs
     from ddfa_rt.drawing import checked_styles
-    from ddfa_rt.outputs.base import whole_file
+    from ddfa_rt.io.pending import whole_file
     from ddfa_rt.outputs.meshes import mesh_files
 
     styles: Any = checked_styles(style.split(","))

@@ -22,21 +22,22 @@ def batch(
     workers: Annotated[int | None, Option(min=1, help="Files at once. [default: one for each core]")] = None,
     ray: Annotated[str | None, Option(metavar="ADDRESS", help="Run on this Ray cluster; 'auto' finds one.")] = None,
     overwrite: Annotated[
-        bool, Option("--overwrite", help="Also replace tables that were edited, or are not from this command.")
+        bool, Option("--overwrite", help="Also replace tables that were edited, or came from elsewhere.")
     ] = False,
 ) -> None:
     """Track every video under a folder into one CSV each."""
     from ddfa_rt import Tracker
     from ddfa_rt.archive.cluster import run_on_ray
     from ddfa_rt.archive.job import Workers, run_job
-    from ddfa_rt.archive.local import run_locally
+    from ddfa_rt.archive.local import run_locally, worker_devices
     from ddfa_rt.backends.selection import check_device
 
     # A wrong option is one error now, and not one for every file. A cluster's GPUs need not be this machine's.
     check_device(settings["device"])
     here: dict[str, Any] = settings | {"device": "cpu" if ray else settings["device"]}
-    Tracker(**here).close()
-    run: Workers = partial(run_locally, workers=workers or usable_cores())
+    with Tracker(**here) as tracker:
+        devices = worker_devices(here["device"], tracker.device, workers, usable_cores())
+    run: Workers = partial(run_locally, devices=devices)
     if ray:
         run = partial(run_on_ray, address=ray, workers=workers)
     started = time.perf_counter()

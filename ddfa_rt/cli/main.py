@@ -34,6 +34,7 @@ def root(show_version: Annotated[bool, typer.Option("--version", help="Print the
 
 
 def main() -> None:
+    sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape")  # type: ignore[union-attr]
     with brief_errors():
         try:
             sys.exit(app(prog_name="ddfa-rt", standalone_mode=False))

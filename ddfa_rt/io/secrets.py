@@ -3,8 +3,8 @@
 import re
 
 _QUERY = re.compile(r"(:/+[^\s?]*)\?[^\s@=]*=\S*")
-_LOGIN = re.compile(r"(:/+)\S*@")  # One slash will do: a URL that was taken for a path has lost the other.
-_BARE_LOGIN = re.compile(r"(?<!\S)[^\s/:]+:[^\s/]\S*@")
+_LOGIN = re.compile(r"(?<=\w\w)(:/+)\S*@")  # One slash will do: a URL that was taken for a path has lost the other.
+_BARE_LOGIN = re.compile(r"(?<!\S)(?!\W?[A-Za-z]:\\)[^\s/:]+:[^\s/]\S*@")  # Not a drive's letter.
 _FIELD = re.compile(r"(?i)((?:password|passwd|pwd|pass|token)=)[^\s&/]+")
 
 

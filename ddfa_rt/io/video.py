@@ -2,6 +2,7 @@
 
 import math
 import os
+import time
 import warnings
 import weakref
 from collections.abc import Callable, Generator
@@ -93,6 +94,7 @@ def read_video(
     path = Path(text)
     if path.is_char_device() or (text.startswith(CAMERA_PREFIX) and not path.exists()):
         address, kind = (text, "v4l2") if path.exists() else camera_address(text.removeprefix(CAMERA_PREFIX))
+        fps = fps or (decoding.USUAL_RATE if kind == "avfoundation" else None)  # Macs refuse FFmpeg's own 29.97.
         options = ({"video_size": "{}x{}".format(*size)} if size else {}) | ({"framerate": str(fps)} if fps else {})
         opener = partial(decoding.open_container, address, text, format=kind, options=options)
         return _live(text, partial(_stream_pictures, opener, text), timeout_s)
@@ -103,7 +105,11 @@ def read_video(
         video = Video(text, _photo_frames(photos, 1 / (fps or decoding.USUAL_RATE)))
         video.frame_count, video.files = len(photos), photos
         return video
-    video = _recording(decoding.open_container(f"file:{path}", text), text, threads)
+    container = decoding.open_container(f"file:{path}", text)
+    if container.format.name == "mpegts" and path.is_file():  # Its video may go on under another stream number.
+        container.close()
+        container = decoding.open_container(f"file:{path}", text, options={"merge_pmt_versions": "1"})
+    video = _recording(container, text, threads)
     video.files, video.sound_from = [path], text if path.is_file() else None
     return video
 
@@ -135,7 +141,9 @@ def _recording(container: Any, name: str, threads: int | None) -> Video:
 
 def _network(url: str, timeout_s: float, threads: int | None) -> Video:
     name = redact(url.replace(" ", "%20"))
-    options = {"rtsp_flags": "prefer_tcp", "analyzeduration": "200000", "fpsprobesize": "0"}
+    options = {"analyzeduration": "200000", "fpsprobesize": "0"}
+    if url.lower().startswith("rtsp"):
+        options["rtsp_flags"] = "prefer_tcp"
     opener = partial(decoding.open_container, url, name, timeout=timeout_s, options=options)
     container = opener()
     if container.duration or (container.size or 0) > 0:  # A file on a server: no frame may be dropped.
@@ -150,7 +158,7 @@ def _stream_pictures(opener: Callable[[], Any], name: str) -> Pictures:
     with opener() as container:
         stream = decoding.video_stream(container)
         try:
-            for packet in container.demux(stream):
+            for packet in _packets(container, stream):
                 try:
                     pictures = packet.decode()
                 except av.InvalidDataError:  # Networks lose data; the next key frame mends it.
@@ -164,6 +172,15 @@ def _stream_pictures(opener: Callable[[], Any], name: str) -> Pictures:
                 else OSError(f"{name} failed: {error.strerror}.")
             )
     raise failure  # Outside the handler, since FFmpeg's own error holds the password.
+
+
+def _packets(container: Any, stream: Any) -> Generator[Any, None, None]:
+    while True:
+        try:
+            yield from container.demux(stream)
+            return
+        except BlockingIOError:  # A Mac's camera, whose next picture is not ready.
+            time.sleep(0.002)
 
 
 def _live(name: str, connect: Callable[[], Pictures], timeout_s: float) -> Video:

@@ -15,8 +15,9 @@ from ddfa_rt.arrays import Float32Array
 from ddfa_rt.face import Face
 from ddfa_rt.face_model import BLENDSHAPES
 from ddfa_rt.images import Frame
+from ddfa_rt.io.pending import PathName
 from ddfa_rt.maps import uv_texture
-from ddfa_rt.outputs.base import FileOutput, PathName
+from ddfa_rt.outputs.base import FileOutput
 from ddfa_rt.outputs.meshes import Y_UP
 
 KEY_SIZE = 1 + 3 + 4 + len(BLENDSHAPES)  # Time, position, quaternion, weights.

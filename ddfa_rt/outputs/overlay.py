@@ -14,8 +14,9 @@ from ddfa_rt.drawing import DEFAULT_STYLE, Style, checked_styles, draw
 from ddfa_rt.face import Face
 from ddfa_rt.images import Frame
 from ddfa_rt.io.decoding import USUAL_RATE, DamagedVideoWarning, is_url, open_container, start_s
+from ddfa_rt.io.pending import PathName
 from ddfa_rt.io.secrets import redact
-from ddfa_rt.outputs.base import FileOutput, PathName
+from ddfa_rt.outputs.base import FileOutput
 
 TICK = Fraction(1, 90_000)
 FORMATS = {".mp4": "mp4", ".m4v": "mp4", ".mov": "mov", ".mkv": "matroska"}
@@ -44,7 +45,8 @@ class OverlayWriter(FileOutput):
             self._source = open_container(address, redact(str(sound_from)), timeout=SOUND_TIMEOUT_S)
         super().__init__(path, overwrite)
         self._style = style
-        self._container: Any = av.open(f"file:{self._file.path}", "w", format=kind, options={"movflags": "+faststart"})
+        options = {} if kind == "matroska" else {"movflags": "+faststart"}
+        self._container: Any = av.open(f"file:{self._file.path}", "w", format=kind, options=options)
         self._video = self._container.add_stream(
             "libx264", round(USUAL_RATE), options={"preset": "veryfast", "crf": "20", "bf": "0"}
         )

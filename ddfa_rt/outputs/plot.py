@@ -7,7 +7,8 @@ import numpy as np
 
 from ddfa_rt.face import Face
 from ddfa_rt.images import Frame
-from ddfa_rt.outputs.base import FileOutput, PathName
+from ddfa_rt.io.pending import PathName
+from ddfa_rt.outputs.base import FileOutput
 
 FORMATS = ("png", "svg", "pdf", "jpg")
 PANELS = {

@@ -12,7 +12,8 @@ from ddfa_rt.architecture import EXPRESSION
 from ddfa_rt.face import Face
 from ddfa_rt.face_model import BLENDSHAPES
 from ddfa_rt.images import Frame
-from ddfa_rt.outputs.base import STANDARD_OUTPUT, FileOutput, PathName
+from ddfa_rt.io.pending import STANDARD_OUTPUT, PathName
+from ddfa_rt.outputs.base import FileOutput
 
 # Each group of columns after the first five, with its number of decimals.
 MEASURES = (

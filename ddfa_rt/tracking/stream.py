@@ -43,7 +43,7 @@ class Stream:
         self._follow_size(image.shape[:2])
         oldest_s = self._clock_s - self._forget_after_s
         self._tracks = [track for track in self._tracks if not track.hidden or track.last.time_s >= oldest_s]
-        scene = scene_picture(image)
+        scene = scene_picture(image)  # This also waits for a device frame, so that any engine may then read it.
 
         def sight(fit: Float32Array) -> Sighting:
             return Sighting(fit, place_of(fit), face_picture(image, fit), scene, self._clock_s)

@@ -1,7 +1,6 @@
 """Where a training run reads its photos and keeps its intermediate files."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -10,6 +9,7 @@ import numpy as np
 from PIL import Image
 
 from ddfa_rt.arrays import UInt8Array
+from ddfa_rt.io.pending import whole_file
 from ddfa_rt.io.photos import is_photo, read_image
 
 LONGEST_SIDE = 720
@@ -52,14 +52,10 @@ class Workspace:
         with self.writing(name) as path, path.open("wb") as file:
             np.savez(file, **arrays)
 
-    @contextmanager
-    def writing(self, name: str) -> Iterator[Path]:
+    def writing(self, name: str) -> AbstractContextManager[Path]:
         """A path that becomes `work/name` only once it is whole, so that an interrupted step can resume."""
-        target = self.work / name
-        target.parent.mkdir(parents=True, exist_ok=True)
-        partial = target.with_name(target.name + ".partial")
-        yield partial
-        partial.replace(target)
+        (self.work / name).parent.mkdir(parents=True, exist_ok=True)
+        return whole_file(self.work / name, overwrite=True)
 
     def _names(self, *, scenes: bool) -> list[str]:
         paths = (path.relative_to(self.data) for path in self.data.rglob("*") if is_photo(path))

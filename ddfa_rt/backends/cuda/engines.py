@@ -2,7 +2,6 @@
 
 import hashlib
 import logging
-import tempfile
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -10,6 +9,7 @@ from typing import Any
 import platformdirs
 
 from ddfa_rt.backends.protocol import CudaUnavailableError
+from ddfa_rt.io.pending import whole_file
 from ddfa_rt.model_folder import ModelFolder
 
 log = logging.getLogger("ddfa_rt")
@@ -75,9 +75,7 @@ class EngineCache:
     def write(self, name: str, engine: bytes) -> None:
         try:
             self.folder.mkdir(parents=True, exist_ok=True)
-            with tempfile.TemporaryDirectory(dir=self.folder) as scratch:
-                partial = Path(scratch) / "engine"
-                partial.write_bytes(hashlib.sha256(engine).digest() + engine)
-                partial.replace(self.path(name))
+            with whole_file(self.path(name), overwrite=True) as path:
+                path.write_bytes(hashlib.sha256(engine).digest() + engine)
         except OSError as error:
             log.warning("The TensorRT engine could not be cached, so it will be built again next time: %s", error)

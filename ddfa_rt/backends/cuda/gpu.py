@@ -45,8 +45,13 @@ class Gpu:
     @contextmanager
     def current(self) -> Iterator[None]:
         """Everything below must happen inside this block."""
-        with self._cupy.cuda.Device(self.index), self._stream:
-            yield
+        with self._cupy.cuda.Device(self.index):
+            callers = self._cupy.cuda.get_current_stream()  # `with stream` would forget one that was set by `use`.
+            self._stream.use()
+            try:
+                yield
+            finally:
+                callers.use()
 
     def allocate(self, values: np.ndarray) -> Any:
         array = self._cupy.array(np.ascontiguousarray(values))

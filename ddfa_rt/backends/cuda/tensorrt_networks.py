@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from ddfa_rt.architecture import output_name
+from ddfa_rt.backends.cuda.backend import TILE_COUNTS
 from ddfa_rt.backends.cuda.engines import EngineCache, build_engine, logger, supports
 from ddfa_rt.backends.cuda.gpu import Gpu
 from ddfa_rt.backends.protocol import CudaUnavailableError, Step
@@ -24,7 +25,8 @@ class TensorRtNetworks:
             cached = self._cache.read(name)
             engine = self._runtime.deserialize_cuda_engine(cached) if cached else None
             if engine is None:
-                self._unchecked[name] = build_engine(tensorrt, model, name, most_faces, gpu.capability)
+                most = TILE_COUNTS[-1] if name == "detector" else most_faces  # Each context has memory for this many.
+                self._unchecked[name] = build_engine(tensorrt, model, name, most, gpu.capability)
                 engine = self._runtime.deserialize_cuda_engine(self._unchecked[name])
             self._engines[name] = _succeeded(engine, "load an engine")
 
