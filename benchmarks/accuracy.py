@@ -28,6 +28,7 @@ from ddfa_rt.nose import NoseStart
 Finder = Callable[[UInt8Array], list[FloatArray]]
 """Gives the (68, 3) landmarks of each face in a photo."""
 Options = dict[str, Any]
+OPEN_EYE = 0.15  # The least gap between the lids, by the set's own points, as a share of the eye's width.
 TEMPLATE = open_model().face_model.landmarks.mean
 
 
@@ -98,11 +99,12 @@ def closed_eyes(folder: Path, options: Options, finders: dict[str, Finder]) -> N
     images, labels = labelled(folder / "helen")
     shut = blinks(crops, [(0, 0, crop.shape[1], crop.shape[0]) for crop in crops])
     opened = blinks(images, geometry.bounding_box(labels["landmarks"]))
-    right = np.concatenate([shut > 0.5, opened <= 0.5])
-    print(
-        f"  eyeBlink > 0.5: {np.mean(shut > 0.5):.1%} of shut eyes, "
-        f"{np.mean(opened > 0.5):.1%} of Helen's; {right.mean():.1%} right"
-    )
+    eyes = labels["landmarks"][:, 36:48, :2].reshape(-1, 2, 6, 2)
+    gaps, widths = (np.linalg.norm(eyes[:, :, a] - eyes[:, :, b], axis=-1) for a, b in (([1, 2], [5, 4]), ([0], [3])))
+    print(f"  eyeBlink > 0.5 on {np.sum(shut > 0.5)} of {len(shut)} with shut eyes")
+    for name, others in (("all", opened), ("the open-eyed", opened[(gaps / widths).mean((1, 2)) > OPEN_EYE])):
+        right = np.concatenate([shut > 0.5, others <= 0.5]).mean()
+        print(f"  and on {np.sum(others > 0.5)} of {name} {len(others)} in Helen: {right:.1%} right")
     print(f"  median eyeBlink: {np.median(shut):.2f} shut, {np.median(opened):.2f} in Helen")
 
 

@@ -17,7 +17,7 @@ from ddfa_rt.options import Options, OptionValues
 
 MIN_FACE_SIZE = 0.04
 ODDS_TO_START = 4
-SURE, PREFER_UPRIGHT = 0.9, 0.04
+SURE, PLAUSIBLE, PREFER_UPRIGHT = 0.9, 0.5, 0.04
 WELL_FITTING = 1.3  # A box further than this from the face's size leaves the stages too much to do in one run.
 # Other readings of a box in which the upright start found no sure face: a share of its size, and a roll.
 OTHER_READINGS = np.array([(1, np.pi / 2), (1, -np.pi / 2), (1, np.pi), (0.65, 0), (0.45, 0), (1.4, 0)])
@@ -85,7 +85,7 @@ class Aligner:
             others = yield image, others
             # A fit that has wandered off to a neighbour is no answer for this box.
             merit = others[:, CONFIDENCE] * [math.dist(place_of(other)[:2], (x, y)) < size / 2 for other in others]
-            merit[1:] -= PREFER_UPRIGHT
+            merit[1:] = np.where(merit[1:] > PLAUSIBLE, merit[1:] - PREFER_UPRIGHT, 0)
             if merit.max() > fit[CONFIDENCE] - PREFER_UPRIGHT:
                 fit[:] = others[merit.argmax()]
         return list(fits)

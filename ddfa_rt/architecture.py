@@ -53,7 +53,7 @@ HELPERS = {
     "eyes": Helper(
         1,
         32,
-        (Convolution(16), Convolution(32, stride=2), Convolution(32), Convolution(64, stride=2), Convolution(64)),
+        (Convolution(16), Convolution(48, stride=2), Convolution(48), Convolution(96, stride=2), Convolution(96)),
         64,
         5,
     ),

@@ -81,4 +81,5 @@ def test_the_goal_is_the_change_that_the_update_kernel_needs(model, portrait, fa
         in_crop(torch.tensor(face.parameters)[None], torch.tensor(batch.transforms), state, 205) - state
     )
     batch.update()
-    assert model.face_model.landmarks.in_image(batch.fits[0]) == pytest.approx(face.landmarks, abs=0.01)
+    in_image = model.face_model.landmarks.in_image
+    assert in_image(batch.fits[0]) == pytest.approx(in_image(face.parameters), abs=0.01)

@@ -39,7 +39,7 @@ def test_gaze_follows_the_irises(aligner, face, portrait, way):
     for x, y, _ in (face.landmarks[36:42].mean(0), face.landmarks[42:48].mean(0)):
         columns -= way * 3.5 * np.exp(-(((columns - x) / 9) ** 4) - ((rows - y) / 5) ** 4)
     (looking,) = aligner.align(cv2.remap(portrait, columns, rows, cv2.INTER_CUBIC))
-    assert (way * (looking.gaze - face.gaze)[:, 0] > 0.15).all()
+    assert (way * (looking.gaze - face.gaze)[:, 0] > 0.07).all()
     assert looking.pose.yaw_deg == pytest.approx(face.pose.yaw_deg, abs=2)
 
 

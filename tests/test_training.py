@@ -66,7 +66,7 @@ def test_profiling_carries_each_visible_landmark_to_its_new_place(model, face):
     before, _ = canvas.upright(face.parameters, 300, 1)
     after = profiling.turned(before, 85, 0)
     warp = profiling.profile(model.face_model, before, after, 300, np.zeros(3))
-    near_side = [18, 19, 36, 37, 41]
+    near_side = [17, 18, 19, 36, 41]
     columns, rows = model.face_model.landmarks.in_image(after)[near_side, :2].round().astype(int).T
     assert warp.source[rows, columns] == pytest.approx(
         model.face_model.landmarks.in_image(before)[near_side, :2], abs=4

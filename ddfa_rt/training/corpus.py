@@ -17,7 +17,7 @@ from ddfa_rt.training.workspace import Workspace
 TEACHER_YAW_LIMIT_DEG = 38
 TEACHER_DOUBT_LIMIT_MM = 3.2
 HELD_BACK_ONE_IN = 60
-SHUT_EYES_WEIGHT = 14  # Makes them about as common as open ones, for the eye network.
+SURE_LOGIT = 1.5
 
 
 class Corpus:
@@ -32,10 +32,7 @@ class Corpus:
         self.teacher, self.detail_mm = fits["parameters"], fits["detail_mm"]
         yaw = geometry.euler_degrees(geometry.rotation(self.teacher))[0]
         self.taught = (np.abs(yaw) < TEACHER_YAW_LIMIT_DEG) & (fits["doubt_mm"] < TEACHER_DOUBT_LIMIT_MM)
-        blinks, self._closed = self.teacher[:, EXPRESSION][:, BLINKS], fits["closed"]
-        plainly_shut = (self._closed.mean(1) > 0.8) | (blinks.mean(1) > 0.85)
-        plainly_open = (self._closed.max(1) < 0.35) & (blinks.max(1) < 0.05)
-        self.shut = np.select([plainly_shut, plainly_open], [1, 0], np.nan)  # Between, the teacher is often wrong.
+        self._closed = np.where(self.taught[:, None], fits["closed"], 0)
         self.held_back = np.array([zlib.crc32(os.fsencode(name)) % HELD_BACK_ONE_IN == 0 for name in names]) & (
             len(names) > 5 * HELD_BACK_ONE_IN
         )
@@ -55,8 +52,11 @@ class Corpus:
             else np.full_like(self.teacher, np.nan)
         )
 
-    def relabel(self, own_labels: np.ndarray) -> None:
-        """Take the cascade's own (N, 257) labels, NaN where it has none, for the photos beyond the teacher."""
+    def relabel(self, own_labels: np.ndarray, eye_logits: FloatArray | None = None) -> None:
+        """Take the cascade's own (N, 257) labels, NaN where it has none, for the photos beyond the teacher.
+
+        The eye network's (N, 2) logits of being shut settle the pairs of eyes that those leave in doubt.
+        """
         self.labels = np.where(self.taught[:, None], self.teacher, own_labels)
         self.labelled = np.isfinite(self.labels).all(1)
         widths = np.array([photo.shape[1] for photo in self.photos])
@@ -66,15 +66,31 @@ class Corpus:
         blink = np.maximum(expression["eyeBlinkLeft"], expression["eyeBlinkRight"])
         rarity = np.nan_to_num(1 + (pitch / 20) ** 2 + 3 * expression["jawOpen"] ** 2 + 2.5 * blink**2).clip(0, 4)
         rarity *= self.labelled & self._usable
-        narrow = (self.shut == 0) & (self._closed.max(1) > 0)
+        self.shut = self._shut(eye_logits)
+        eyes = self._usable * self.labelled * np.where(self.taught, 1 + 2 * (self._closed.max(1) > 0), 1.5)
+        shut = self.shut == 1
+        eyes[shut] *= eyes[~shut].sum() / max(eyes[shut].sum(), 1)  # As common as open ones.
         self._cumulative = {
             "taught": np.cumsum(rarity * self.taught),
             # A head that is already turned shows the cheek and ear that a profile needs.
             "turnable": np.cumsum(rarity * self.taught * (0.3 + np.abs(np.nan_to_num(self.yaw)) / 15)),
-            "eyes": np.cumsum(self._usable * self.taught * np.where(self.shut == 1, SHUT_EYES_WEIGHT, 1 + 2 * narrow)),
+            "eyes": np.cumsum(eyes),
             "sharp": np.cumsum(rarity * self.taught * (widths > 250 * geometry.pixels_per_mm(self.labels))),
             "self-taught": np.cumsum(rarity * ~self.taught),
         }
+
+    def _shut(self, logits: FloatArray | None) -> FloatArray:
+        """1 or 0 for each photo's pair of eyes; NaN between, where the teacher is often wrong."""
+        blinks, closed = self.labels[:, EXPRESSION][:, BLINKS], self._closed
+        plainly_shut = (closed.mean(1) > 0.8) | (blinks.mean(1) > 0.85)
+        # On turned heads the cascade hedges, though most of the eyes that it doubts are open.
+        plainly_open = (closed.max(1) < 0.35) & (blinks.max(1) < np.where(self.taught, 0.05, 0.7))
+        plain = np.select([plainly_shut, plainly_open], [1, 0], np.nan)
+        if logits is None:
+            return plain
+        both, alike = logits.mean(1), (np.ptp(closed, axis=1) < 0.4) & (np.ptp(logits, axis=1) < 4)  # Not a wink.
+        own = np.select([alike & (both > SURE_LOGIT), alike & (both < -SURE_LOGIT)], [1, 0], np.nan)
+        return np.where(np.isnan(plain), own, np.where(own == 1 - plain, np.nan, plain))
 
     def of_held_back(self) -> "Corpus":
         """The same photos, picking only those that training never sees."""

@@ -20,10 +20,11 @@ from ddfa_rt.training.recipe import Recipe
 from ddfa_rt.training.samples import Sampler, disturbed, new_samplers
 from ddfa_rt.training.workspace import Workspace
 
-PAINTED_SHARE = 0.35  # Canvases bring profiles, and winks with exact labels. The rest are photos, which are sharper.
+PAINTED_SHARE = 0.35  # Canvases bring winks, with exact labels. The rest are photos, which are sharper.
 PROP_SHARES = {props.eye_shadow: 0.25, props.lashes: 0.2, props.glasses: 0.2, props.infrared: 0.04}
 COVERED_SHARE = 0.02
 MISFIT = 0.16  # The cascade's error, in the units of `disturbed`.
+SELF_LABEL_AT = (0.3, 0.6)
 LOSS_WEIGHTS = (1.8, 0.5, 0.5, 1, 1)
 
 
@@ -34,11 +35,18 @@ def new_eye_network() -> Regressor:
 def train_eyes(workspace: Workspace, recipe: Recipe, model: FaceModel, corpus: Corpus, deadline: float) -> bool:
     """Continue `work/eyes.pt`. False if the deadline came before the last step."""
     network = new_eye_network().to(recipe.device)
-    losses = [
-        partial(_loss, network, EyeSampler(sampler, recipe.architecture, recipe.eyes.batch_size))
+    schedule = recipe.eyes
+    samplers = [
+        EyeSampler(sampler, recipe.architecture, schedule.batch_size)
         for sampler in new_samplers(corpus, model, recipe.workers)
     ]
-    return Learner(workspace, "eyes", network, recipe.eyes).train(losses, recipe.eyes.steps, deadline)
+    learner, losses = Learner(workspace, "eyes", network, schedule), [partial(_loss, network, one) for one in samplers]
+    for share in (*SELF_LABEL_AT, 1):
+        if not learner.train(losses, round(share * schedule.steps), deadline):
+            return False
+        if learner.step < schedule.steps:
+            corpus.relabel(corpus.labels, samplers[0].shut_logits(learner.average))
+    return True
 
 
 class EyeSampler:
@@ -63,9 +71,6 @@ class EyeSampler:
             images[index], truth[index, EXPRESSION] = corpus.backdrop(canvas.SIZE, random, zoom=0.3), 0
         start = disturbed(np.nan_to_num(truth), random.exponential(MISFIT, len(truth)).clip(0, 0.4), random)
         start[:, :4] *= np.exp(random.normal(0, 0.035, (len(truth), 1)))
-        self._passes.load(images, start)
-        for step in self._passes.batch.eye_features.values():
-            step()
 
         def of_each_eye(first: int) -> Float32Array:
             return truth[:, first : first + 2].ravel()
@@ -75,9 +80,26 @@ class EyeSampler:
         weights[:, 0] *= np.isfinite(blink)
         blink = np.nan_to_num(blink, nan=0.5)
         weights[:, 3:] *= 1.1 - blink[:, None]
+        weights[-2 * len(photos) :, 1:] *= np.where(corpus.taught[photos], 1, 0.2).repeat(2)[:, None]
         weights[np.outer(geometry.rotation(truth)[:, 2, 0], [1, -1]).ravel() > HIDDEN] = 0
         wanted = np.column_stack([blink, squint, wide, out - inwards, down - up])
-        return self._passes.batch.eye_inputs["image"].copy(), wanted, weights
+        return self._crops(images, start), wanted, weights
+
+    def shut_logits(self, network: nn.Module) -> Float32Array:
+        """(N, 2) for the eyes of each taught photo as it is; NaN for the others."""
+        corpus = self._sampler.painter.corpus
+        logits, taught = np.full((len(corpus.photos), 2), np.nan, np.float32), np.flatnonzero(corpus.taught)
+        for first in range(0, len(taught), self._faces):
+            photos = taught[first : first + self._faces]
+            crops = self._crops([corpus.photos[photo] for photo in photos], corpus.labels[photos])
+            logits[photos] = run_network(network, crops)[: 2 * len(photos), 0].reshape(-1, 2).cpu().numpy()
+        return logits
+
+    def _crops(self, images: list[UInt8Array], parameters: Float32Array) -> UInt8Array:
+        self._passes.load(images, parameters)
+        for step in self._passes.batch.eye_features.values():
+            step()
+        return np.array(self._passes.batch.eye_inputs["image"])
 
     def _spoiled(self, image: UInt8Array, points: Float32Array, scale: float) -> UInt8Array:
         """Only the band of the image that holds the eyes, since the rest is never seen."""

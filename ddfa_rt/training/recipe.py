@@ -31,7 +31,7 @@ class Recipe:
     architecture: Architecture = field(default_factory=Architecture)
     cascade: Schedule = Schedule(steps=24_000, batch_size=80)
     detector: Schedule = Schedule(steps=6_000, batch_size=24, learning_rate=5e-3, weight_decay=0.03)
-    eyes: Schedule = Schedule(steps=7_000, batch_size=64, learning_rate=4e-3, weight_decay=0.05)
+    eyes: Schedule = Schedule(steps=12_000, batch_size=64, learning_rate=4e-3, weight_decay=0.05)
     refiner: Schedule = Schedule(steps=3_000, batch_size=64)
     nose: Schedule = Schedule(steps=3_000, batch_size=48, learning_rate=4e-3)
     cost: CostName = "blend"

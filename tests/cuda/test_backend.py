@@ -150,7 +150,7 @@ def test_frames_on_the_device_are_read_in_place_and_in_order(cuda, sample_frames
     for image in sample_frames[:12:3]:
         cuda.uploaded = 0
         (face,) = on_device.update(OnDevice(cuda, image, np.s_[:, ::-1]))
-        assert cuda.uploaded < 10_000
+        assert cuda.uploaded < image.nbytes / 10  # Only parameters go up.
         (wanted,) = on_host.update(image[:, ::-1])
         assert face.id == 0
         assert face.landmarks_2d == pytest.approx(wanted.landmarks_2d, abs=0.3)

@@ -20,7 +20,7 @@ from ddfa_rt.batch import Batch, frame_record
 from ddfa_rt.images import as_bytes
 from ddfa_rt.model_folder import ModelFolder
 
-_SESSIONS: WeakValueDictionary[tuple[str, str], onnxruntime.InferenceSession] = WeakValueDictionary()
+_SESSIONS: WeakValueDictionary[tuple[ModelFolder, str], onnxruntime.InferenceSession] = WeakValueDictionary()
 _POOLED: WeakSet[onnxruntime.InferenceSession] = WeakSet()
 
 
@@ -48,7 +48,7 @@ def open_network(model: ModelFolder, network: str, threads: int = 1) -> onnxrunt
     if threads > 1:
         _POOLED.add(session := open_session(model.int8_graph(network), threads))
         return session
-    key = model.digest, network
+    key = model, network
     return _SESSIONS.get(key) or _SESSIONS.setdefault(key, open_session(model.int8_graph(network), 1))
 
 
