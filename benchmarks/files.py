@@ -24,8 +24,11 @@ from ddfa_rt.outputs import CsvWriter
 def rates(path: str, folder: Path) -> None:
     """Frames a second, as the median of five turns each."""
 
-    def to_csv() -> None:
-        with ddfa_rt.read_video(path) as video, CsvWriter(folder / "rate.csv", overwrite=True) as table:
+    def to_csv(threads: int | None = None) -> None:
+        with (
+            ddfa_rt.read_video(path, threads=threads) as video,
+            CsvWriter(folder / "rate.csv", overwrite=True) as table,
+        ):
             feed(video, tracker, [table], threading.Event())
 
     tracker, frames = ddfa_rt.Tracker(device="cpu"), list(ddfa_rt.read_video(path))
@@ -34,13 +37,17 @@ def rates(path: str, folder: Path) -> None:
         "decoding to BGR alone": lambda: sum(frame.image.size for frame in ddfa_rt.read_video(path)),
         "tracking alone": lambda: list(map(tracker.update, frames)),
         "to CSV": to_csv,
+        "one decoder, alone": lambda: sum(1 for _ in ddfa_rt.read_video(path, threads=1)),
+        "one decoder, to CSV": lambda: to_csv(1),
     }
     medians = np.median([[1000 * len(frames) / timed(run)[0] for run in runs.values()] for _ in range(5)], axis=0)
     for name, rate in zip(runs, medians, strict=True):
         print(f"{name:24}{rate:6.0f} frames a second")
-    decoding, to_bgr, tracking, both = medians
-    shares = both / min(decoding, tracking), both / min(to_bgr, tracking)
-    print("to CSV is {:.0%} of the slower part, or {:.0%} if decoding includes BGR".format(*shares))
+    decoding, to_bgr, tracking, both, one, one_and_tracking = medians
+    shares = [both, both, one_and_tracking] / np.minimum([decoding, to_bgr, one], tracking)
+    print(
+        "to CSV is {:.0%} of the slower part; {:.0%} if decoding includes BGR; {:.0%} with one decoder".format(*shares)
+    )
 
 
 def drawing(path: str) -> None:
