@@ -27,6 +27,10 @@ class Frame:
             self._image = pixels if pixels.shape[2:] == (3,) and pixels.flags.c_contiguous else as_bgr(pixels)
         return self._image
 
+    @image.setter
+    def image(self, pixels: UInt8Array) -> None:
+        self._image = pixels
+
     def for_tracking(self) -> UInt8Array:
         """The decoder's own luma plane where there is one, which costs nothing."""
         source = self._source

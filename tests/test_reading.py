@@ -18,6 +18,7 @@ from PIL import Image
 import ddfa_rt
 from ddfa_rt.io import cameras
 from ddfa_rt.io.secrets import redact
+from ddfa_rt.outputs import OverlayWriter
 
 
 def first_face(path):
@@ -78,6 +79,26 @@ def test_broadcasts_joined_under_other_stream_numbers(tmp_path, sample_frames):
     parts = [write_video(tmp_path / f"{pid}.ts", sample_frames[:20], mpegts_start_pid=pid) for pid in ("256", "300")]
     (tmp_path / "joined.ts").write_bytes(b"".join(part.read_bytes() for part in parts))
     assert len(list(ddfa_rt.read_video(tmp_path / "joined.ts"))) == 40
+
+
+def test_the_sound_of_joined_broadcasts_reaches_the_overlay_whole(tmp_path, sample_frames):
+    parts = [
+        write_video(tmp_path / f"{pid}.ts", sample_frames[:25], prepare=tone(1), mpegts_start_pid=pid)
+        for pid in ("256", "300")
+    ]
+    (joined := tmp_path / "joined.ts").write_bytes(b"".join(part.read_bytes() for part in parts))
+    with OverlayWriter(tmp_path / "out.mp4", sound_from=joined) as overlay:
+        for frame in ddfa_rt.read_video(joined):
+            overlay.write(frame, [])
+    with av.open(str(tmp_path / "out.mp4")) as container:
+        assert sum(part.samples for part in container.decode(audio=0)) / 48000 == pytest.approx(2, abs=0.15)
+
+
+def test_a_frame_whose_image_was_replaced_is_tracked_as_replaced(tmp_path, portrait, turned_face):
+    frame = next(ddfa_rt.read_video(write_video(tmp_path / "a.mp4", [portrait])))
+    frame.image = turned_face
+    (found,) = ddfa_rt.Tracker(device="cpu").update(frame)
+    assert abs(found.pose.yaw_deg) > 20
 
 
 def test_pixels_that_are_not_square(tmp_path, portrait, face):

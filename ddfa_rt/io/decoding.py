@@ -3,6 +3,7 @@
 import re
 import warnings
 from collections.abc import Generator
+from pathlib import Path
 from typing import Any
 
 import av
@@ -20,10 +21,18 @@ def is_url(text: str) -> bool:
     return bool(re.match(r"[a-zA-Z][a-zA-Z0-9+.-]+://", text))
 
 
+def _is_file(address: str) -> bool:
+    """Not a URL or a pipe, which cannot be read from the start again."""
+    return address.startswith("file:") and Path(address.removeprefix("file:")).is_file()
+
+
 def open_container(address: str, name: str, **settings: Any) -> Any:
     """A container that has a video stream. Errors mention `name`, never the address, which may hold a password."""
     try:
         container = av.open(address, **settings)
+        if container.format.name == "mpegts" and _is_file(address):  # Its streams may go on under other numbers.
+            container.close()
+            container = av.open(address, container_options={"merge_pmt_versions": "1"}, **settings)
     except av.FFmpegError as error:
         failure = error.strerror
         kind = (

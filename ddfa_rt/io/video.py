@@ -105,11 +105,7 @@ def read_video(
         video = Video(text, _photo_frames(photos, 1 / (fps or decoding.USUAL_RATE)))
         video.frame_count, video.files = len(photos), photos
         return video
-    container = decoding.open_container(f"file:{path}", text)
-    if container.format.name == "mpegts" and path.is_file():  # Its video may go on under another stream number.
-        container.close()
-        container = decoding.open_container(f"file:{path}", text, options={"merge_pmt_versions": "1"})
-    video = _recording(container, text, threads)
+    video = _recording(decoding.open_container(f"file:{path}", text), text, threads)
     video.files, video.sound_from = [path], text if path.is_file() else None
     return video
 
