@@ -22,7 +22,7 @@ def matrix_entries(w: Any, x: Any, y: Any, z: Any) -> tuple[Any, ...]:
 
 def scaled_rotation(parameters: FloatArray) -> FloatArray:
     """(..., 3, 3) from millimetres of the head to pixels, for (..., 4 or more) that start with the quaternion."""
-    if parameters.ndim == 1:  # Python's arithmetic is ten times as quick on so few numbers.
+    if parameters.ndim == 1:  # Python's arithmetic is quicker than NumPy's on so few numbers.
         return np.array(matrix_entries(*parameters[:4].tolist()), parameters.dtype).reshape(3, 3)
     entries = matrix_entries(*(parameters[..., k] for k in range(4)))
     return np.stack(entries, -1).reshape(*parameters.shape[:-1], 3, 3)

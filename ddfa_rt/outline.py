@@ -43,11 +43,8 @@ def march_jaw(model: FaceModel, parameters: Float32Array, landmarks: Float32Arra
 
 @kernel
 def _outermost(p: Float32Array, steps: Float32Array, landmarks: Float32Array) -> Float32Array:
-    m, points, reach = (
-        matrix_entries(p[0], p[1], p[2], p[3]),
-        np.empty((len(landmarks), 2), np.float32),
-        np.empty(STEPS),
-    )
+    m = matrix_entries(p[0], p[1], p[2], p[3])
+    points, reach = np.empty((len(landmarks), 2), np.float32), np.empty(STEPS)
     for i in range(len(points)):
         points[i, 0], points[i, 1] = landmarks[i, 0], landmarks[i, 1]
     scale = p[0] * p[0] + p[1] * p[1] + p[2] * p[2] + p[3] * p[3]

@@ -60,7 +60,8 @@ class Corpus:
         self.labels = np.where(self.taught[:, None], self.teacher, own_labels)
         self.labelled = np.isfinite(self.labels).all(1)
         widths = np.array([photo.shape[1] for photo in self.photos])
-        self.with_shoulders = np.flatnonzero(widths > 250 * geometry.pixels_per_mm(self.labels))
+        wide = widths > 250 * geometry.pixels_per_mm(self.labels)
+        self.with_shoulders = np.flatnonzero(wide)
         self.yaw, pitch, _ = geometry.euler_degrees(geometry.rotation(self.labels))
         expression = dict(zip(BLENDSHAPES, self.labels[:, EXPRESSION].T, strict=True))
         blink = np.maximum(expression["eyeBlinkLeft"], expression["eyeBlinkRight"])
@@ -75,7 +76,7 @@ class Corpus:
             # A head that is already turned shows the cheek and ear that a profile needs.
             "turnable": np.cumsum(rarity * self.taught * (0.3 + np.abs(np.nan_to_num(self.yaw)) / 15)),
             "eyes": np.cumsum(eyes),
-            "sharp": np.cumsum(rarity * self.taught * (widths > 250 * geometry.pixels_per_mm(self.labels))),
+            "sharp": np.cumsum(rarity * self.taught * wide),
             "self-taught": np.cumsum(rarity * ~self.taught),
         }
 
