@@ -18,14 +18,14 @@ from accuracy import labelled
 from threadpoolctl import threadpool_limits
 from timing import parser_for
 
-from ddfa_rt import geometry
-from ddfa_rt.architecture import PARAMETER_COUNT
-from ddfa_rt.face_model import FaceModel
-from ddfa_rt.training.corpus import Corpus
-from ddfa_rt.training.learner import load_average
-from ddfa_rt.training.passes import Passes
+from ddfa_rt.base import geometry
+from ddfa_rt.morphable.face_model import FaceModel
+from ddfa_rt.morphable.layout import PARAMETER_COUNT
+from ddfa_rt.training.labels.corpus import Corpus
+from ddfa_rt.training.learners.learner import load_average
+from ddfa_rt.training.learners.passes import Passes
+from ddfa_rt.training.learners.stages import new_stages, train_stages
 from ddfa_rt.training.recipe import Recipe, Schedule
-from ddfa_rt.training.stages import new_stages, train_stages
 from ddfa_rt.training.workspace import Workspace
 
 VARIANTS: dict[str, dict[str, Any]] = {

@@ -18,12 +18,12 @@ import scoring
 from timing import parser_for, timed
 
 import ddfa_rt
-from ddfa_rt import geometry
-from ddfa_rt.arrays import FloatArray, UInt8Array
+from ddfa_rt.base import geometry
+from ddfa_rt.base.arrays import FloatArray, UInt8Array
 from ddfa_rt.cli import brief_errors
+from ddfa_rt.fitting.nose import NoseStart
 from ddfa_rt.io.photos import photos_in
 from ddfa_rt.model_folder import open_model
-from ddfa_rt.nose import NoseStart
 
 Finder = Callable[[UInt8Array], list[FloatArray]]
 """Gives the (68, 3) landmarks of each face in a photo."""
@@ -204,7 +204,7 @@ def gaze(folder: Path, options: Options, finders: dict[str, Finder]) -> None:
     """Against the gaze of our model fitted to MediaPipe's points: agreement with the teacher, not with the truth."""
     if "MediaPipe" not in finders:
         return print("  needs the [mediapipe] extra")
-    from ddfa_rt.training.fitting import Fitter
+    from ddfa_rt.training.labels.fitting import Fitter
 
     model, teacher = open_model(options["model"]), peer.Peer(still=True)
     fitter, aligner = (

@@ -19,7 +19,7 @@ import throughput
 from timing import parser_for, timed
 
 import ddfa_rt
-from ddfa_rt.arrays import UInt8Array
+from ddfa_rt.base.arrays import UInt8Array
 from ddfa_rt.cli import brief_errors
 
 TURN = 30  # Frames that each tracker takes at a time.

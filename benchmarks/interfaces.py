@@ -23,10 +23,10 @@ from timing import median_ms, parser_for, timed
 
 import ddfa_rt
 from ddfa_rt import outputs
-from ddfa_rt.arrays import UInt8Array
+from ddfa_rt.base.arrays import UInt8Array
 from ddfa_rt.cli import brief_errors, usable_cores
-from ddfa_rt.drawing import PAINTERS
 from ddfa_rt.io.photos import write_image
+from ddfa_rt.render.drawing import PAINTERS
 
 FRAMES = 24
 Clips = dict[str, list[UInt8Array]]

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ddfa_rt.arrays import FloatArray, UInt8Array
+from ddfa_rt.base.arrays import FloatArray, UInt8Array
 
 # Its nearest point to each of ours. Scores are adapted, so that the small differences of definition do not count.
 LANDMARKS = [

@@ -3,8 +3,8 @@
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from ddfa_rt import geometry
-from ddfa_rt.arrays import FloatArray
+from ddfa_rt.base import geometry
+from ddfa_rt.base.arrays import FloatArray
 
 
 def errors(predicted: FloatArray, truth: FloatArray) -> FloatArray:

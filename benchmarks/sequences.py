@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 import cv2
 import numpy as np
 
-from ddfa_rt.arrays import FloatArray, UInt8Array
+from ddfa_rt.base.arrays import FloatArray, UInt8Array
 
 
 def noisy(image: np.ndarray, deviation: float, random: np.random.Generator) -> UInt8Array:

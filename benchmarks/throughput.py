@@ -12,11 +12,11 @@ import numpy as np
 from timing import median_ms, timed
 
 import ddfa_rt
-from ddfa_rt.architecture import Architecture
-from ddfa_rt.arrays import UInt8Array
-from ddfa_rt.backends.selection import open_backend
-from ddfa_rt.cascade import Cascade
+from ddfa_rt.base.arrays import UInt8Array
+from ddfa_rt.fitting.cascade import Cascade
+from ddfa_rt.fitting.devices import open_backend
 from ddfa_rt.model_folder import ModelFolder, open_model, write_model
+from ddfa_rt.networks.architecture import Architecture
 
 BATCH_SIZES = (1, 4, 16, 64, 256)
 
@@ -92,8 +92,8 @@ def eager_networks(model: ModelFolder, device: str) -> Any:
 def at_the_papers_size(model: ModelFolder, folder: Path) -> ModelFolder:
     """Random weights take as long to run as trained ones."""
     from ddfa_rt.training.export import network_files
-    from ddfa_rt.training.morphable import with_anchors
-    from ddfa_rt.training.stages import new_stages
+    from ddfa_rt.training.learners.stages import new_stages
+    from ddfa_rt.training.shape.morphable import with_anchors
 
     architecture, files = Architecture.paper(), model.files()
     with_anchors(model.face_model, architecture.anchors).save(folder / "face_model.npz")

@@ -15,8 +15,8 @@ import sequences
 from timing import parser_for, timed
 
 import ddfa_rt
-from ddfa_rt import geometry
-from ddfa_rt.arrays import FloatArray, UInt8Array
+from ddfa_rt.base import geometry
+from ddfa_rt.base.arrays import FloatArray, UInt8Array
 from ddfa_rt.cli import brief_errors
 from ddfa_rt.io.photos import photos_in
 

@@ -5,7 +5,7 @@ import os
 import sys
 from typing import TYPE_CHECKING, Any
 
-from ddfa_rt import x11
+from ddfa_rt.io import x11
 
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # onnxruntime reads this as it starts.
 if sys.platform == "linux":
@@ -14,29 +14,29 @@ if sys.platform == "linux":
 if TYPE_CHECKING:
     from ddfa_rt.aligner import Aligner as Aligner
     from ddfa_rt.camera import Camera as Camera
-    from ddfa_rt.drawing import draw as draw
     from ddfa_rt.face import Face as Face
-    from ddfa_rt.face_model import BLENDSHAPES as BLENDSHAPES
     from ddfa_rt.images import Frame as Frame
     from ddfa_rt.io.photos import read_image as read_image
     from ddfa_rt.io.video import read_video as read_video
+    from ddfa_rt.morphable.face_model import BLENDSHAPES as BLENDSHAPES
     from ddfa_rt.pose import Pose as Pose
-    from ddfa_rt.tracking.tracker import Tracker as Tracker
-    from ddfa_rt.tracking.tracker import update_many as update_many
+    from ddfa_rt.render.drawing import draw as draw
+    from ddfa_rt.tracker import Tracker as Tracker
+    from ddfa_rt.tracker import update_many as update_many
 
 # Loaded on first use: numba, onnxruntime and av are slow to import, and OpenCV needs libGL.
 _MODULES = {
     "Aligner": "aligner",
-    "BLENDSHAPES": "face_model",
+    "BLENDSHAPES": "morphable.face_model",
     "Camera": "camera",
     "Face": "face",
     "Frame": "images",
     "Pose": "pose",
-    "Tracker": "tracking.tracker",
-    "draw": "drawing",
+    "Tracker": "tracker",
+    "draw": "render.drawing",
     "read_image": "io.photos",
     "read_video": "io.video",
-    "update_many": "tracking.tracker",
+    "update_many": "tracker",
 }
 __all__ = list(_MODULES)
 

@@ -7,13 +7,13 @@ from typing import Any, Unpack
 
 import numpy as np
 
-from ddfa_rt.architecture import PARAMETER_COUNT
-from ddfa_rt.arrays import Float32Array, FloatArray
 from ddfa_rt.backends.protocol import Image
-from ddfa_rt.detection.external import box_squares
-from ddfa_rt.engine import CONFIDENCE, Engine, Job, place_of
+from ddfa_rt.base.arrays import Float32Array, FloatArray
 from ddfa_rt.face import Face
-from ddfa_rt.options import Options, OptionValues
+from ddfa_rt.fitting.detection.external import box_squares
+from ddfa_rt.fitting.engine import CONFIDENCE, Engine, Job, place_of
+from ddfa_rt.fitting.options import Options, OptionValues
+from ddfa_rt.morphable.layout import PARAMETER_COUNT
 
 MIN_FACE_SIZE = 0.04
 ODDS_TO_START = 4

@@ -6,7 +6,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from ddfa_rt.arrays import FloatArray
+from ddfa_rt.base.arrays import FloatArray
 
 USUAL_FOV_DEG = 60.0  # Across the longer side: about what webcams and phones have.
 

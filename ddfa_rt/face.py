@@ -6,14 +6,14 @@ from functools import cached_property
 
 import numpy as np
 
-from ddfa_rt import geometry
-from ddfa_rt.architecture import EXPRESSION, SHAPE
-from ddfa_rt.arrays import BoolArray, Float32Array, FloatArray, Int32Array, read_only
-from ddfa_rt.backends.cpu.points import place_one
+from ddfa_rt.base import geometry
+from ddfa_rt.base.arrays import BoolArray, Float32Array, FloatArray, Int32Array, read_only
 from ddfa_rt.camera import Camera, View
-from ddfa_rt.face_model import BLENDSHAPES, FaceModel
 from ddfa_rt.model_folder import ModelFolder
-from ddfa_rt.outline import march_jaw
+from ddfa_rt.morphable.face_model import BLENDSHAPES, FaceModel
+from ddfa_rt.morphable.layout import EXPRESSION, SHAPE
+from ddfa_rt.morphable.outline import march_jaw
+from ddfa_rt.morphable.points import place_one
 from ddfa_rt.pose import Pose, Sightline
 
 GRAZING = 0.15  # A landmark still shows when it faces away by this cosine, as the jaw line does from the front.

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from ddfa_rt.arrays import UInt8Array
+from ddfa_rt.base.arrays import UInt8Array
 
 MAX_SIDE, MAX_PIXELS = 32_768, 300_000_000
 BAND_PIXELS = 40_000  # Converted at a time, so that the steps of a conversion stay in the cache.

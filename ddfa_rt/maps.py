@@ -5,16 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from ddfa_rt import geometry
-from ddfa_rt.arrays import Float32Array, UInt8Array
-from ddfa_rt.backends.cpu.pncc import FAR
+from ddfa_rt.base import geometry
+from ddfa_rt.base.arrays import Float32Array, UInt8Array
+from ddfa_rt.base.rasteriser import FAR, render
 from ddfa_rt.face import Face
 from ddfa_rt.images import as_bgr
-from ddfa_rt.rendering import render
-
-
-def far_to_near(faces: Iterable[Face]) -> list[Face]:
-    return sorted(faces, key=lambda face: -face.pose.position_mm[2])
+from ddfa_rt.render.ordering import far_to_near
 
 
 def depth_map(faces: Iterable[Face], shape: tuple[int, ...]) -> Float32Array:

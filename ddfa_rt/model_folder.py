@@ -11,9 +11,9 @@ from pathlib import Path
 
 import numpy as np
 
-from ddfa_rt.architecture import Architecture
-from ddfa_rt.face_model import FaceModel
-from ddfa_rt.weights import Weights
+from ddfa_rt.morphable.face_model import FaceModel
+from ddfa_rt.networks.architecture import Architecture
+from ddfa_rt.networks.weights import Weights
 
 FORMAT = 2
 MANIFEST = "model.json"

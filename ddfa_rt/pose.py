@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ddfa_rt import geometry
-from ddfa_rt.arrays import FloatArray, read_only
+from ddfa_rt.base import geometry
+from ddfa_rt.base.arrays import FloatArray, read_only
 
 
 @dataclass(frozen=True, eq=False)

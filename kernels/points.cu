@@ -1,4 +1,4 @@
-// Place the face model's points in the image. Twin of ddfa_rt/backends/cpu/points.py, which describes the arguments.
+// Place the face model's points in the image. Twin of ddfa_rt/morphable/points.py, which describes the arguments.
 
 constexpr int PARAMETERS = 257, FIRST_SHAPE = 6;
 

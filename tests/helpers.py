@@ -5,7 +5,7 @@ import numpy as np
 from hypothesis import HealthCheck, settings
 from hypothesis import strategies as st
 
-from ddfa_rt import geometry
+from ddfa_rt.base import geometry
 
 WILD = st.floats(width=32) | st.floats(-300, 300, width=32)
 

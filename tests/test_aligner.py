@@ -9,7 +9,7 @@ from PIL import Image
 
 import ddfa_rt
 from ddfa_rt.backends.cpu.backend import CpuBackend
-from ddfa_rt.cascade import Cascade
+from ddfa_rt.fitting.cascade import Cascade
 
 
 def test_landmarks_lie_on_the_features(face):

@@ -12,11 +12,12 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays, scalar_dtypes
 
 import ddfa_rt
-from ddfa_rt import geometry, strokes
+from ddfa_rt.base import geometry
+from ddfa_rt.base.rasteriser import render
 from ddfa_rt.camera import view_of
-from ddfa_rt.drawing import PAINTERS
 from ddfa_rt.face import make_face
-from ddfa_rt.rendering import render
+from ddfa_rt.render import strokes
+from ddfa_rt.render.drawing import PAINTERS
 
 IMAGE_SHAPES = st.tuples(st.integers(1, 90), st.integers(1, 90), st.sampled_from([1, 3, 4]))
 ARRAYS = arrays(np.uint8, IMAGE_SHAPES) | arrays(

@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 
 import ddfa_rt
-from ddfa_rt import geometry, maps
+from ddfa_rt import maps
+from ddfa_rt.base import geometry
 
 
 def tracked(image, **options):

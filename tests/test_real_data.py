@@ -6,7 +6,7 @@ from accuracy import TEMPLATE, labelled
 from tracking import portraits
 
 import ddfa_rt
-from ddfa_rt import geometry
+from ddfa_rt.base import geometry
 
 
 def counts(data, clip, order=1):

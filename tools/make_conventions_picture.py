@@ -5,13 +5,12 @@ from pathlib import Path
 import numpy as np
 from matplotlib.figure import Figure
 
-from ddfa_rt import geometry
-from ddfa_rt.architecture import EXPRESSION, PARAMETER_COUNT
-from ddfa_rt.arrays import Float32Array
-from ddfa_rt.backends.cpu.pncc import FAR
-from ddfa_rt.face_model import BLENDSHAPES
+from ddfa_rt.base import geometry
+from ddfa_rt.base.arrays import Float32Array
+from ddfa_rt.base.rasteriser import FAR, render, shading
 from ddfa_rt.model_folder import open_model
-from ddfa_rt.rendering import render, shading
+from ddfa_rt.morphable.face_model import BLENDSHAPES
+from ddfa_rt.morphable.layout import EXPRESSION, PARAMETER_COUNT
 
 SIDE = 900
 AXES = {"x": ((125, 0, 0), "#d22"), "y": ((0, 125, 0), "#181"), "z": ((0, 0, 150), "#24d")}

@@ -10,11 +10,11 @@ import numpy as np
 import skimage.data
 
 import ddfa_rt
-from ddfa_rt.arrays import UInt8Array
+from ddfa_rt.base.arrays import UInt8Array
 from ddfa_rt.cli import SAMPLE
 from ddfa_rt.io.photos import write_image
 from ddfa_rt.outputs import OverlayWriter
-from ddfa_rt.training import canvas, profiling
+from ddfa_rt.training.synthesis import canvas, profiling
 
 SIZE, MM_PER_PIXEL, FRAMES, FPS = 352, 1.0, 120, 30
 PICTURED_FRAMES = (90, 72, 0, 12, 30)

@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 import numpy as np
 
-from ddfa_rt.arrays import Float32Array, FloatArray, Int64Array, UInt8Array
+from ddfa_rt.base.arrays import Float32Array, FloatArray, Int64Array, UInt8Array
 
 if TYPE_CHECKING:
-    from ddfa_rt.batch import Batch
+    from ddfa_rt.backends.buffers import Batch
 
 
 class DeviceImage(Protocol):

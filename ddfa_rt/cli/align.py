@@ -43,9 +43,9 @@ def align(
     inputs = identities(photos)
     check_outputs([csv, jsonl, *overlays, *(name for names in meshes for name in names)], inputs, overwrite)
     from ddfa_rt import Aligner, Frame, draw, outputs
-    from ddfa_rt.drawing import checked_styles
-    from ddfa_rt.io.pending import whole_file
+    from ddfa_rt.base.pending import whole_file
     from ddfa_rt.outputs.meshes import mesh_files
+    from ddfa_rt.render.drawing import checked_styles
 
     styles: Any = checked_styles(style.split(","))
     aligner, counts = Aligner(**settings), Counter[str]()

@@ -27,10 +27,10 @@ def batch(
 ) -> None:
     """Track every video under a folder into one CSV each."""
     from ddfa_rt import Tracker
-    from ddfa_rt.archive.cluster import run_on_ray
-    from ddfa_rt.archive.job import Workers, run_job
-    from ddfa_rt.archive.local import run_locally, worker_devices
-    from ddfa_rt.backends.selection import check_device
+    from ddfa_rt.batch.cluster import run_on_ray
+    from ddfa_rt.batch.job import Workers, run_job
+    from ddfa_rt.batch.local import run_locally, worker_devices
+    from ddfa_rt.fitting.devices import check_device
 
     # A wrong option is one error now, and not one for every file. A cluster's GPUs need not be this machine's.
     check_device(settings["device"])

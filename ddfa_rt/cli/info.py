@@ -7,7 +7,7 @@ from ddfa_rt.cli import options as shared
 
 def info(device: shared.Device = "auto", model: shared.Model = None) -> None:
     """Say which backend would run, and why."""
-    from ddfa_rt.backends.selection import open_backend
+    from ddfa_rt.fitting.devices import open_backend
     from ddfa_rt.model_folder import open_model
 
     folder = open_model(model)

@@ -11,7 +11,7 @@ from ddfa_rt.io.video import Video
 from ddfa_rt.outputs import Output, OverlayWriter, Window
 from ddfa_rt.outputs.pacing import Pacer
 from ddfa_rt.outputs.puppet import Sender
-from ddfa_rt.tracking.tracker import Tracker
+from ddfa_rt.tracker import Tracker
 
 AHEAD = 10  # Frames that may wait between two threads.
 

@@ -9,8 +9,8 @@ from typing import Annotated
 from tqdm.contrib.logging import logging_redirect_tqdm
 from typer import Argument, Option
 
-from ddfa_rt.architecture import Architecture
 from ddfa_rt.cli import usable_cores
+from ddfa_rt.networks.architecture import Architecture
 from ddfa_rt.training.recipe import STEPS, CostName, Recipe
 
 

@@ -4,8 +4,8 @@ import sys
 from collections.abc import Generator
 from pathlib import Path
 
-from ddfa_rt.arrays import UInt8Array
-from ddfa_rt.extras import opencv
+from ddfa_rt.base.arrays import UInt8Array
+from ddfa_rt.base.extras import opencv
 
 LINUX_CAMERAS = Path("/sys/class/video4linux")
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from PIL import Image, ImageSequence
 
-from ddfa_rt.arrays import UInt8Array
+from ddfa_rt.base.arrays import UInt8Array
 from ddfa_rt.images import as_bgr
 from ddfa_rt.io.secrets import redact
 

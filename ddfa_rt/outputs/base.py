@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import Self
 
+from ddfa_rt.base.pending import PathName, PendingFile
 from ddfa_rt.face import Face
 from ddfa_rt.images import Frame
-from ddfa_rt.io.pending import PathName, PendingFile
 
 
 class Output(ABC):

@@ -9,14 +9,14 @@ import numpy as np
 import pygltflib as gltf
 from PIL import Image
 
-from ddfa_rt import geometry
-from ddfa_rt.architecture import EXPRESSION, IDENTITY, SHAPE
-from ddfa_rt.arrays import Float32Array
+from ddfa_rt.base import geometry
+from ddfa_rt.base.arrays import Float32Array
+from ddfa_rt.base.pending import PathName
 from ddfa_rt.face import Face
-from ddfa_rt.face_model import BLENDSHAPES
 from ddfa_rt.images import Frame
-from ddfa_rt.io.pending import PathName
 from ddfa_rt.maps import uv_texture
+from ddfa_rt.morphable.face_model import BLENDSHAPES
+from ddfa_rt.morphable.layout import EXPRESSION, IDENTITY, SHAPE
 from ddfa_rt.outputs.base import FileOutput
 from ddfa_rt.outputs.meshes import Y_UP
 

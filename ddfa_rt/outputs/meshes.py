@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
+from ddfa_rt.base.pending import PathName, whole_file
 from ddfa_rt.face import Face
-from ddfa_rt.io.pending import PathName, whole_file
 from ddfa_rt.maps import uv_texture
 
 Y_UP = np.array([1, -1, -1], np.float32)  # 3D programs have y up and z towards the viewer.

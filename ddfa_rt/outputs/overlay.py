@@ -10,13 +10,13 @@ from typing import Any
 
 import av
 
-from ddfa_rt.drawing import DEFAULT_STYLE, Style, checked_styles, draw
+from ddfa_rt.base.pending import PathName
 from ddfa_rt.face import Face
 from ddfa_rt.images import Frame
 from ddfa_rt.io.decoding import USUAL_RATE, DamagedVideoWarning, is_url, open_container, start_s
-from ddfa_rt.io.pending import PathName
 from ddfa_rt.io.secrets import redact
 from ddfa_rt.outputs.base import FileOutput
+from ddfa_rt.render.drawing import DEFAULT_STYLE, Style, checked_styles, draw
 
 TICK = Fraction(1, 90_000)
 FORMATS = {".mp4": "mp4", ".m4v": "mp4", ".mov": "mov", ".mkv": "matroska"}

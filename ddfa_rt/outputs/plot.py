@@ -5,9 +5,9 @@ from pathlib import Path
 
 import numpy as np
 
+from ddfa_rt.base.pending import PathName
 from ddfa_rt.face import Face
 from ddfa_rt.images import Frame
-from ddfa_rt.io.pending import PathName
 from ddfa_rt.outputs.base import FileOutput
 
 FORMATS = ("png", "svg", "pdf", "jpg")

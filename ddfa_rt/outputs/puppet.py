@@ -7,11 +7,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ddfa_rt.architecture import EXPRESSION
-from ddfa_rt.arrays import FloatArray
+from ddfa_rt.base.arrays import FloatArray
 from ddfa_rt.face import Face
-from ddfa_rt.face_model import MIRRORED_BLENDSHAPES
 from ddfa_rt.images import Frame
+from ddfa_rt.morphable.face_model import MIRRORED_BLENDSHAPES
+from ddfa_rt.morphable.layout import EXPRESSION
 from ddfa_rt.outputs.base import Output
 
 REST_S = 1.0

@@ -8,11 +8,11 @@ from typing import Any, TextIO
 
 import numpy as np
 
-from ddfa_rt.architecture import EXPRESSION
+from ddfa_rt.base.pending import STANDARD_OUTPUT, PathName
 from ddfa_rt.face import Face
-from ddfa_rt.face_model import BLENDSHAPES
 from ddfa_rt.images import Frame
-from ddfa_rt.io.pending import STANDARD_OUTPUT, PathName
+from ddfa_rt.morphable.face_model import BLENDSHAPES
+from ddfa_rt.morphable.layout import EXPRESSION
 from ddfa_rt.outputs.base import FileOutput
 
 # Each group of columns after the first five, with its number of decimals.

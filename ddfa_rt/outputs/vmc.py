@@ -3,8 +3,8 @@
 from pythonosc.osc_bundle_builder import IMMEDIATELY, OscBundleBuilder
 from pythonosc.osc_message_builder import build_msg
 
-from ddfa_rt import geometry
-from ddfa_rt.face_model import BLENDSHAPES
+from ddfa_rt.base import geometry
+from ddfa_rt.morphable.face_model import BLENDSHAPES
 from ddfa_rt.outputs.puppet import Head, Sender
 
 # VRM 0's presets, as weighted sums of ARKit's blendshapes.

@@ -5,14 +5,14 @@ import time
 from collections import deque
 from collections.abc import Sequence
 
-from ddfa_rt import x11
-from ddfa_rt.arrays import UInt8Array
-from ddfa_rt.drawing import DEFAULT_STYLE, Style, checked_styles, draw
-from ddfa_rt.extras import opencv
+from ddfa_rt.base.arrays import UInt8Array
+from ddfa_rt.base.extras import opencv
 from ddfa_rt.face import Face
 from ddfa_rt.images import Frame
+from ddfa_rt.io import x11
 from ddfa_rt.outputs.base import Output
 from ddfa_rt.outputs.pacing import Pacer
+from ddfa_rt.render.drawing import DEFAULT_STYLE, Style, checked_styles, draw
 
 ESCAPE = 27
 

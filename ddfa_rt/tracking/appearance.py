@@ -4,13 +4,13 @@ import math
 
 import numpy as np
 
-from ddfa_rt.arrays import Float32Array, Int64Array
+from ddfa_rt.backends.buffers import frame_record
 from ddfa_rt.backends.cpu.crop import brightness
 from ddfa_rt.backends.protocol import Image
-from ddfa_rt.batch import frame_record
-from ddfa_rt.geometry import matrix_entries
-from ddfa_rt.jit import kernel
-from ddfa_rt.patches import crops, square_transforms
+from ddfa_rt.base.arrays import Float32Array, Int64Array
+from ddfa_rt.base.geometry import matrix_entries
+from ddfa_rt.base.jit import kernel
+from ddfa_rt.fitting.patches import crops, square_transforms
 
 SCENE_SIDE = 16
 CHANGED_LEVELS = 22

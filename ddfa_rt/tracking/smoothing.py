@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 
-from ddfa_rt.architecture import EXPRESSION, IDENTITY, PARAMETER_COUNT
-from ddfa_rt.arrays import Float32Array
-from ddfa_rt.jit import kernel
+from ddfa_rt.base.arrays import Float32Array
+from ddfa_rt.base.jit import kernel
+from ddfa_rt.morphable.layout import EXPRESSION, IDENTITY, PARAMETER_COUNT
 
 FIRST_IDENTITY, FIRST_EXPRESSION = IDENTITY.start, EXPRESSION.start
 POSE_SETTLES_S, EXPRESSION_SETTLES_S, IDENTITY_SETTLES_S = 0.3, 0.15, 1.5

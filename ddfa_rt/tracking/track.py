@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ddfa_rt.architecture import PARAMETER_COUNT
-from ddfa_rt.arrays import Float32Array
-from ddfa_rt.engine import CONFIDENCE, place_of
+from ddfa_rt.base.arrays import Float32Array
+from ddfa_rt.fitting.engine import CONFIDENCE, place_of
+from ddfa_rt.morphable.layout import PARAMETER_COUNT
 from ddfa_rt.tracking.appearance import best_half_likeness, scene_change
 from ddfa_rt.tracking.smoothing import smooth
 

@@ -10,25 +10,25 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from ddfa_rt.architecture import Architecture
-from ddfa_rt.face_model import FaceModel
 from ddfa_rt.model_folder import ModelFolder, write_model
-from ddfa_rt.network import Stream
-from ddfa_rt.onnx_graph import network_graph
-from ddfa_rt.training.canvas import Painter
-from ddfa_rt.training.collage import Collager
-from ddfa_rt.training.corpus import Corpus
-from ddfa_rt.training.detector import new_detector
-from ddfa_rt.training.eyes import EyeSampler, new_eye_network
-from ddfa_rt.training.learner import Learner, load_average, run_network
-from ddfa_rt.training.nose import fit_constants, new_nose_networks, nose_batch
-from ddfa_rt.training.passes import Passes
+from ddfa_rt.morphable.face_model import FaceModel
+from ddfa_rt.networks.architecture import Architecture
+from ddfa_rt.networks.modules import Stream
+from ddfa_rt.networks.onnx_graph import network_graph
+from ddfa_rt.networks.weights import Weights
+from ddfa_rt.training.labels.corpus import Corpus
+from ddfa_rt.training.learners.detector import new_detector
+from ddfa_rt.training.learners.eyes import EyeSampler, new_eye_network
+from ddfa_rt.training.learners.learner import Learner, load_average, run_network
+from ddfa_rt.training.learners.nose import fit_constants, new_nose_networks, nose_batch
+from ddfa_rt.training.learners.passes import Passes
+from ddfa_rt.training.learners.refiner import new_refiner, refiner_batch
+from ddfa_rt.training.learners.stages import new_stages
 from ddfa_rt.training.recipe import Recipe
-from ddfa_rt.training.refiner import new_refiner, refiner_batch
-from ddfa_rt.training.samples import Sampler
-from ddfa_rt.training.stages import new_stages
+from ddfa_rt.training.synthesis.canvas import Painter
+from ddfa_rt.training.synthesis.collage import Collager
+from ddfa_rt.training.synthesis.samples import Sampler
 from ddfa_rt.training.workspace import Workspace
-from ddfa_rt.weights import Weights
 
 CALIBRATION_SAMPLES = 128
 KEPT_SHARE = 0.99998  # Of a layer's activations; the rest saturate in int8.

@@ -9,11 +9,11 @@ from pathlib import Path
 
 import cv2
 
-from ddfa_rt.extras import require
-from ddfa_rt.face_model import FaceModel
+from ddfa_rt.base.extras import require
 from ddfa_rt.model_folder import ModelFolder
-from ddfa_rt.training import teacher
-from ddfa_rt.training.corpus import Corpus
+from ddfa_rt.morphable.face_model import FaceModel
+from ddfa_rt.training.labels import teacher
+from ddfa_rt.training.labels.corpus import Corpus
 from ddfa_rt.training.recipe import FINE_TUNING_STEPS, STEPS, Recipe
 from ddfa_rt.training.workspace import Workspace
 
@@ -50,7 +50,10 @@ def _learn(
 ) -> bool:
     require("torch", "train").set_num_threads(1)
     threadpoolctl = require("threadpoolctl", "train")
-    from ddfa_rt.training import detector, export, eyes, labels, morphable, nose, refiner, stages
+    from ddfa_rt.training import export
+    from ddfa_rt.training.labels import photos
+    from ddfa_rt.training.learners import detector, eyes, nose, refiner, stages
+    from ddfa_rt.training.shape import morphable
 
     trainers: dict[str, Callable[..., bool]] = {
         "warm-up": partial(stages.train_stages, until=recipe.detector_at),
@@ -73,7 +76,7 @@ def _learn(
                 with workspace.writing("face_model.npz") as path:
                     morphable.build_face_model(recipe.architecture.anchors).save(path)
             elif step == "fit":
-                labels.fit_photos(workspace, model(), recipe.workers)
+                photos.fit_photos(workspace, model(), recipe.workers)
             elif step == "export":
                 export.export_model(workspace, recipe, model(), corpus(), folder, base)
                 log.info("The model is in %s", folder)

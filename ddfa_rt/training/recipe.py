@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
-from ddfa_rt.architecture import Architecture
+from ddfa_rt.networks.architecture import Architecture
 
 # The detector needs the cascade's labels of real profiles, and the cascade needs the detector's false alarms.
 STEPS = ("label", "face-model", "fit", "warm-up", "detector", "cascade", "eyes", "refiner", "nose", "export")

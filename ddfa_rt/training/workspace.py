@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from ddfa_rt.arrays import UInt8Array
-from ddfa_rt.io.pending import whole_file
+from ddfa_rt.base.arrays import UInt8Array
+from ddfa_rt.base.pending import whole_file
 from ddfa_rt.io.photos import is_photo, read_image
 
 LONGEST_SIDE = 720

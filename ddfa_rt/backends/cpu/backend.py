@@ -10,15 +10,16 @@ from weakref import WeakSet, WeakValueDictionary
 import numpy as np
 import onnxruntime
 
-from ddfa_rt.architecture import PARAMETER_COUNT, output_name
-from ddfa_rt.arrays import Float32Array, FloatArray, UInt8Array
+from ddfa_rt.backends.buffers import Batch, frame_record
 from ddfa_rt.backends.cpu.kernels import CpuKernels
-from ddfa_rt.backends.cpu.points import place
 from ddfa_rt.backends.cpu.shrink import shrink
 from ddfa_rt.backends.protocol import Image, Runner, Step, Tile
-from ddfa_rt.batch import Batch, frame_record
+from ddfa_rt.base.arrays import Float32Array, FloatArray, UInt8Array
 from ddfa_rt.images import as_bytes
 from ddfa_rt.model_folder import ModelFolder
+from ddfa_rt.morphable.layout import PARAMETER_COUNT
+from ddfa_rt.morphable.points import place
+from ddfa_rt.networks.architecture import output_name
 
 _SESSIONS: WeakValueDictionary[tuple[ModelFolder, str], onnxruntime.InferenceSession] = WeakValueDictionary()
 _POOLED: WeakSet[onnxruntime.InferenceSession] = WeakSet()
@@ -62,7 +63,7 @@ class CpuBackend(CpuKernels):
         self.description = f"numba kernels, {precision} networks in onnxruntime {onnxruntime.__version__}"
         self._face_model, names = model.face_model, model.architecture.device_networks()
         if exact:
-            from ddfa_rt.onnx_graph import network_graph
+            from ddfa_rt.networks.onnx_graph import network_graph
 
             graphs = {name: network_graph(model.architecture, name, model.weights(name), "float32") for name in names}
             self._sessions = {name: open_session(graph, threads) for name, graph in graphs.items()}

@@ -4,10 +4,10 @@ import math
 
 import numpy as np
 
-from ddfa_rt.architecture import INPUT_SCALE, INPUT_ZERO
-from ddfa_rt.arrays import Float32Array, Int32Array, Int64Array, UInt8Array
 from ddfa_rt.backends.cpu.memory import byte_at, prefetch
-from ddfa_rt.jit import inlined, kernel
+from ddfa_rt.base.arrays import Float32Array, Int32Array, Int64Array, UInt8Array
+from ddfa_rt.base.jit import inlined, kernel
+from ddfa_rt.networks.architecture import INPUT_SCALE, INPUT_ZERO
 
 VARIANCE_FLOOR = 4.0  # Grey levels squared: keeps a blank crop from becoming pure noise.
 SHARED_ROWS = 3  # From this reach on, taps keep to every reach-th row, so that later stages find them in the cache.

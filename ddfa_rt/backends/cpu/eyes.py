@@ -7,12 +7,12 @@ import math
 
 import numpy as np
 
-from ddfa_rt.architecture import EXPRESSION, IDENTITY
-from ddfa_rt.arrays import Float32Array, Int64Array
 from ddfa_rt.backends.cpu.crop import clamp
-from ddfa_rt.face_model import BLINKS
-from ddfa_rt.geometry import matrix_entries
-from ddfa_rt.jit import kernel
+from ddfa_rt.base.arrays import Float32Array, Int64Array
+from ddfa_rt.base.geometry import matrix_entries
+from ddfa_rt.base.jit import kernel
+from ddfa_rt.morphable.face_model import BLINKS
+from ddfa_rt.morphable.layout import EXPRESSION, IDENTITY
 
 FIRST_IDENTITY = IDENTITY.start
 # The eyes' blendshapes lie together in `p`, each as a left and a right.

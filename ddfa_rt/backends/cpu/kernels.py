@@ -10,9 +10,9 @@ from ddfa_rt.backends.cpu.eyes import locate_eyes, update_eyes
 from ddfa_rt.backends.cpu.paf import paf
 from ddfa_rt.backends.cpu.parameters import project, update
 from ddfa_rt.backends.cpu.pncc import pncc
-from ddfa_rt.backends.cpu.points import place
 from ddfa_rt.backends.cpu.shrink import shrink
 from ddfa_rt.backends.protocol import Step
+from ddfa_rt.morphable.points import place
 
 KERNELS: dict[str, Any] = {
     kernel.__name__: kernel for kernel in (project, crop, pncc, paf, update, locate_eyes, update_eyes, shrink, place)

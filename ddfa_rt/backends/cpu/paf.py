@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from ddfa_rt.architecture import INPUT_ZERO
-from ddfa_rt.arrays import Float32Array, Int64Array, UInt8Array
 from ddfa_rt.backends.cpu.crop import clamp
-from ddfa_rt.jit import kernel
+from ddfa_rt.base.arrays import Float32Array, Int64Array, UInt8Array
+from ddfa_rt.base.jit import kernel
+from ddfa_rt.networks.architecture import INPUT_ZERO
 
 
 @kernel

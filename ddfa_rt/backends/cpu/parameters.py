@@ -8,10 +8,10 @@ import math
 
 import numpy as np
 
-from ddfa_rt.architecture import EXPRESSION, IDENTITY, PARAMETER_COUNT
-from ddfa_rt.arrays import Float32Array, Int64Array
-from ddfa_rt.geometry import matrix_entries
-from ddfa_rt.jit import kernel
+from ddfa_rt.base.arrays import Float32Array, Int64Array
+from ddfa_rt.base.geometry import matrix_entries
+from ddfa_rt.base.jit import kernel
+from ddfa_rt.morphable.layout import EXPRESSION, IDENTITY, PARAMETER_COUNT
 
 FIRST_IDENTITY, FIRST_EXPRESSION = IDENTITY.start, EXPRESSION.start
 IDENTITY_LIMIT = np.float32(5)

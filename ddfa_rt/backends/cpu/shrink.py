@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from ddfa_rt.architecture import INPUT_ZERO
-from ddfa_rt.arrays import FloatArray, Int64Array, UInt8Array
 from ddfa_rt.backends.cpu.crop import brightness
 from ddfa_rt.backends.cpu.memory import prefetch
-from ddfa_rt.jit import inlined, kernel
+from ddfa_rt.base.arrays import FloatArray, Int64Array, UInt8Array
+from ddfa_rt.base.jit import inlined, kernel
+from ddfa_rt.networks.architecture import INPUT_ZERO
 
 
 @kernel

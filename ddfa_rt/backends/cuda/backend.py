@@ -7,15 +7,15 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from ddfa_rt.arrays import Float32Array, FloatArray
+from ddfa_rt.backends.buffers import Batch
 from ddfa_rt.backends.cuda.frames import GpuImage, lies_on
 from ddfa_rt.backends.cuda.gpu import Gpu
 from ddfa_rt.backends.cuda.scanner import Scanner
 from ddfa_rt.backends.cuda.transfer import Transfer
 from ddfa_rt.backends.protocol import Image, Runner, Step, Tile
-from ddfa_rt.batch import Batch
-from ddfa_rt.face_model import FaceModel
+from ddfa_rt.base.arrays import Float32Array, FloatArray
 from ddfa_rt.images import as_bytes
+from ddfa_rt.morphable.face_model import FaceModel
 
 BATCH_SIZES = (1, 4, 16, 64, 256)
 TILE_COUNTS = (2, 32)  # For a frame's share of the sweep, and for a whole search.

@@ -9,7 +9,7 @@ from typing import Any
 import platformdirs
 
 from ddfa_rt.backends.protocol import CudaUnavailableError
-from ddfa_rt.io.pending import whole_file
+from ddfa_rt.base.pending import whole_file
 from ddfa_rt.model_folder import ModelFolder
 
 log = logging.getLogger("ddfa_rt")
@@ -29,7 +29,7 @@ def supports(tensorrt: Any, capability: str) -> bool:
 
 def build_engine(tensorrt: Any, model: ModelFolder, name: str, most_faces: int, capability: str) -> bytes:
     """One network in float16, for any number of faces (or tiles) up to the most, on a GPU such as "SM89"."""
-    from ddfa_rt.onnx_graph import network_graph
+    from ddfa_rt.networks.onnx_graph import network_graph
 
     builder = tensorrt.Builder(logger(tensorrt))
     network = builder.create_network(1 << int(tensorrt.NetworkDefinitionCreationFlag.STRONGLY_TYPED))

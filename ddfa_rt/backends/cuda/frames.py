@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from ddfa_rt.arrays import Float32Array, Int64Array, UInt8Array
+from ddfa_rt.backends.buffers import layout_record
 from ddfa_rt.backends.cuda.gpu import Gpu
-from ddfa_rt.batch import layout_record
+from ddfa_rt.base.arrays import Float32Array, Int64Array, UInt8Array
 from ddfa_rt.images import checked_bytes
 
 DLPACK_CUDA = 2

@@ -9,7 +9,7 @@ import numpy as np
 
 from ddfa_rt.backends.cuda import sources
 from ddfa_rt.backends.protocol import CudaUnavailableError, Step
-from ddfa_rt.extras import require
+from ddfa_rt.base.extras import require
 
 THREADS = 512
 

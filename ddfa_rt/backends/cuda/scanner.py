@@ -5,11 +5,11 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ddfa_rt.architecture import DETECTOR_OUTPUTS, DETECTOR_STRIDE, DETECTOR_TILE
-from ddfa_rt.arrays import Float32Array
+from ddfa_rt.backends.buffers import RECORD_SIZE, frame_record
 from ddfa_rt.backends.cpu.shrink import shrink
 from ddfa_rt.backends.protocol import Image, Tile
-from ddfa_rt.batch import RECORD_SIZE, frame_record
+from ddfa_rt.base.arrays import Float32Array
+from ddfa_rt.networks.architecture import DETECTOR_OUTPUTS, DETECTOR_STRIDE, DETECTOR_TILE
 
 if TYPE_CHECKING:
     from ddfa_rt.backends.cuda.backend import CudaBackend

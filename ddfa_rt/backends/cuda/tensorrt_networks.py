@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from typing import Any
 
-from ddfa_rt.architecture import output_name
 from ddfa_rt.backends.cuda.backend import TILE_COUNTS
 from ddfa_rt.backends.cuda.engines import EngineCache, build_engine, logger, supports
 from ddfa_rt.backends.cuda.gpu import Gpu
 from ddfa_rt.backends.protocol import CudaUnavailableError, Step
 from ddfa_rt.model_folder import ModelFolder
+from ddfa_rt.networks.architecture import output_name
 
 
 class TensorRtNetworks:

@@ -6,12 +6,12 @@ from typing import Any
 
 import torch
 
-from ddfa_rt.architecture import HELPERS
 from ddfa_rt.backends.cuda.gpu import Gpu
 from ddfa_rt.backends.protocol import CudaUnavailableError, Step
 from ddfa_rt.model_folder import ModelFolder
-from ddfa_rt.network import Detector, Regressor, Stage
-from ddfa_rt.weights import fold_normalisation
+from ddfa_rt.networks.architecture import HELPERS
+from ddfa_rt.networks.modules import Detector, Regressor, Stage
+from ddfa_rt.networks.weights import fold_normalisation
 
 
 class _DetectorOnBlocks(Detector):

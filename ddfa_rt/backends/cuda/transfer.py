@@ -4,14 +4,14 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ddfa_rt.architecture import PARAMETER_COUNT
-from ddfa_rt.arrays import BoolArray, Float32Array, Int64Array, UInt8Array
+from ddfa_rt.backends.buffers import Batch, frame_record
 from ddfa_rt.backends.cpu.crop import clamp
 from ddfa_rt.backends.cpu.memory import byte_at
 from ddfa_rt.backends.cuda.gpu import Gpu, Mirror
 from ddfa_rt.backends.protocol import Image
-from ddfa_rt.batch import Batch, frame_record
-from ddfa_rt.jit import kernel
+from ddfa_rt.base.arrays import BoolArray, Float32Array, Int64Array, UInt8Array
+from ddfa_rt.base.jit import kernel
+from ddfa_rt.morphable.layout import PARAMETER_COUNT
 
 WINDOW_CROPS = 1.8  # The side of the uploaded square: a crop at any roll, with room for the stages to move it.
 FIRST_STAGING_BYTES = 1 << 20

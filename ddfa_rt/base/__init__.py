@@ -1,0 +1,1 @@
+"""What every room stands on: arrays, numba, rotations, the rasteriser and whole-file writes."""

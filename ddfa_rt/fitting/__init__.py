@@ -1,0 +1,1 @@
+"""From an image to fitted faces: detection, the cascade and the choice of device."""

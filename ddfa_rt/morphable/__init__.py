@@ -1,0 +1,1 @@
+"""The face model, and the layout of its parameters."""

@@ -1,0 +1,1 @@
+"""The networks' sizes, as torch modules and as ONNX graphs."""

@@ -1,0 +1,1 @@
+"""Labels for real photos, from the teachers."""

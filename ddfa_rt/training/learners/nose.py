@@ -1,0 +1,117 @@
+"""Train the nose finder and the pose classifier, and refit Algorithm 1's constants."""
+
+from functools import partial
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from ddfa_rt.base import geometry
+from ddfa_rt.base.arrays import Float32Array, FloatArray
+from ddfa_rt.fitting import nose
+from ddfa_rt.fitting.patches import helper_input
+from ddfa_rt.morphable.face_model import FaceModel
+from ddfa_rt.networks.architecture import HELPERS, PITCH_CLASSES_DEG, YAW_CLASSES_DEG
+from ddfa_rt.networks.modules import Regressor
+from ddfa_rt.training.labels.corpus import Corpus
+from ddfa_rt.training.learners.learner import Learner, channels_last, run_network
+from ddfa_rt.training.recipe import Recipe
+from ddfa_rt.training.synthesis.samples import Sampler, new_samplers
+from ddfa_rt.training.workspace import Workspace
+
+VIEWS = 3  # Of each degraded canvas, which costs more to make than to learn from.
+CLASS_SOFTNESS_DEG = 5
+
+
+def new_nose_networks() -> nn.ModuleDict:
+    return channels_last(nn.ModuleDict({name: Regressor(HELPERS[name]) for name in ("nose_finder", "nose_pose")}))
+
+
+def train_nose(workspace: Workspace, recipe: Recipe, model: FaceModel, corpus: Corpus, deadline: float) -> bool:
+    """Continue `work/nose.pt`. False if the deadline came before the last step."""
+    networks = new_nose_networks().to(recipe.device)
+    losses = [
+        partial(_loss, networks, sampler, recipe.nose.batch_size)
+        for sampler in new_samplers(corpus, model, recipe.workers)
+    ]
+    return Learner(workspace, "nose", networks, recipe.nose).train(losses, recipe.nose.steps, deadline)
+
+
+def nose_squares(model: FaceModel, truth: Float32Array) -> FloatArray:
+    """(N, 4) around the noses of upright faces."""
+    squares = geometry.box_square(geometry.bounding_box(model.landmarks.in_image(truth)[:, nose.NOSE]))
+    squares[:, 2] = nose.NOSE_MM * geometry.pixels_per_mm(truth)
+    return squares
+
+
+def fit_constants(model: FaceModel, truth: Float32Array) -> nose.Constants:
+    """The constants with which Algorithm 1, given the true nose and pose, best matches these upright faces."""
+    points, noses, means = model.landmarks.in_image(truth)[..., :2], nose_squares(model, truth), nose.PosedMeans(model)
+    yaw, pitch, _ = geometry.euler_degrees(geometry.rotation(truth))
+    poses = zip(
+        *(
+            np.abs(angles[:, None] - classes).argmin(1)
+            for angles, classes in ((yaw, YAW_CLASSES_DEG), (pitch, PITCH_CLASSES_DEG))
+        ),
+        strict=True,
+    )
+    sizes = geometry.box_size(geometry.bounding_box(points))
+    plain = nose.Constants()
+    placed = np.array(
+        [
+            [means.place(pose, square, by, plain) for by in (size, None)]
+            for pose, square, size in zip(poses, noses, sizes, strict=True)
+        ]
+    )
+    from_base = [
+        faces - faces[..., nose.NOSE_BASE, :].mean(-2, keepdims=True)
+        for faces in (model.landmarks.in_image(placed)[..., :2], points[:, None])
+    ]
+    box_scale, width_scale = (from_base[0] * from_base[1]).sum((0, 2, 3)) / np.square(from_base[0]).sum((0, 2, 3))
+    drop = np.mean((points[:, nose.NOSE_BASE, 1].mean(1) - noses[:, 1]) / noses[:, 2])
+    return nose.Constants(float(box_scale), float(width_scale), float(drop))
+
+
+def nose_batch(sampler: Sampler, count: int) -> tuple[dict[str, np.ndarray], dict[str, np.ndarray]]:
+    """Each network's input, and what they should say."""
+    random, model = sampler.random, sampler.painter.model
+    samples = sampler.draw(count, repaint_share=0.03)
+    truth, has_face = samples.truth.repeat(VIEWS, 0), samples.has_face.repeat(VIEWS)
+    faces, noses = sampler.rough_squares(truth), nose_squares(model, truth)
+    seen = noses + random.normal(0, 1, noses.shape) * np.column_stack([0.07 * noses[:, [2, 2, 2]], 0 * noses[:, 2]])
+    seen[:, 3] = faces[:, 3].clip(-0.6, 0.6)
+    views = {"nose_finder": nose.widened(faces, nose.FACE_CONTEXT), "nose_pose": nose.widened(seen, nose.NOSE_CONTEXT)}
+    inputs = {
+        name: np.concatenate(
+            [
+                helper_input(name, image, rows)
+                for image, rows in zip(samples.images, np.split(squares, count), strict=True)
+            ]
+        )
+        for name, squares in views.items()
+    }
+    x, y = ((noses - faces)[:, :2] / faces[:, 2:3]).T
+    c, s = np.cos(faces[:, 3]), np.sin(faces[:, 3])
+    place = np.column_stack([c * x + s * y, c * y - s * x, np.log(noses[:, 2] / faces[:, 2] / nose.NOSE_SHARE)])
+    yaw, pitch, _ = geometry.euler_degrees(geometry.rotation(truth))
+    classes = {
+        name: -(((angle[:, None] - steps) / CLASS_SOFTNESS_DEG) ** 2) / 2
+        for name, angle, steps in (("yaw", yaw, YAW_CLASSES_DEG), ("pitch", pitch, PITCH_CLASSES_DEG))
+    }
+    return inputs, {"has_face": has_face, "place": place, **classes}
+
+
+def _loss(networks: nn.ModuleDict, sampler: Sampler, count: int) -> tuple[Tensor, dict[str, float]]:
+    inputs, arrays = nose_batch(sampler, count)
+    found, logits = (run_network(networks[name], inputs[name]) for name in ("nose_finder", "nose_pose"))
+    wanted = {name: torch.tensor(array, dtype=torch.float32, device=found.device) for name, array in arrays.items()}
+    has_face = wanted["has_face"]
+    parts = {
+        "presence": nn.functional.binary_cross_entropy_with_logits(found[:, 0], has_face),
+        "place": 10 * ((found[:, 1:] - wanted["place"]).abs().mean(1) * has_face).mean(),
+        **{
+            name: (nn.functional.cross_entropy(part, wanted[name].softmax(1), reduction="none") * has_face).mean()
+            for name, part in (("yaw", logits[:, : nose.YAWS]), ("pitch", logits[:, nose.YAWS :]))
+        },
+    }
+    return torch.stack(list(parts.values())).sum(), {name: float(value.detach()) for name, value in parts.items()}

@@ -1,0 +1,102 @@
+"""Scenes with small faces pasted into them, and what the detector should say of each cell."""
+
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from ddfa_rt.base import geometry
+from ddfa_rt.base.arrays import Float32Array, FloatArray, UInt8Array
+from ddfa_rt.networks.architecture import (
+    DETECTOR_LARGEST_FACE,
+    DETECTOR_OUTPUTS,
+    DETECTOR_SMALLEST_FACE,
+    DETECTOR_STRIDE,
+    DETECTOR_USUAL_FACE,
+)
+from ddfa_rt.training.synthesis import augment, canvas
+from ddfa_rt.training.synthesis.samples import FACE_SIZE, Sampler
+
+SIZE = 128
+WHOLE_PHOTO_SHARE = 0.2
+_CELLS = np.dstack(np.meshgrid(*[np.arange(0, SIZE, DETECTOR_STRIDE)] * 2))
+_PIXELS = np.arange(SIZE, dtype=np.float32)
+
+
+class Collage(NamedTuple):
+    image: UInt8Array  # (SIZE, SIZE)
+    # (cells, cells, outputs). The score is 1 on a face, 0 off it, and NaN where either will do; the rest is NaN off it.
+    cells: Float32Array
+
+
+class Collager:
+    def __init__(self, sampler: Sampler) -> None:
+        self.sampler, self.random = sampler, sampler.random
+        self.corpus, self.model = sampler.painter.corpus, sampler.painter.model
+
+    def draw(self, count: int) -> list[Collage]:
+        faces = iter(self.sampler.canvases(4 * count, repaint_share=0.04))
+        return [self._collage([next(faces) for _ in range(4)]) for _ in range(count)]
+
+    def _collage(self, faces: list[canvas.Canvas]) -> Collage:
+        random = self.random
+        cells = np.full((*_CELLS.shape[:2], DETECTOR_OUTPUTS), np.nan, np.float32)
+        cells[..., 0] = 0
+        if random.random() < WHOLE_PHOTO_SHARE and len(self.corpus.with_shoulders):
+            photo = random.choice(self.corpus.with_shoulders)
+            grey = cv2.cvtColor(self.corpus.photos[photo], cv2.COLOR_BGR2GRAY)
+            size = self._face_size()
+            image = self._place(grey, self.corpus.labels[photo], random.uniform(10, SIZE - 10, 2), size, cells)
+        else:
+            image = self.corpus.backdrop(SIZE, random, zoom=2)
+            huge = random.random() < 0.12  # Parts of a face that belongs to a coarser level are no face.
+            for corner, face in zip(np.ndindex(2, 2), faces[: 1 if huge else 4], strict=False):
+                if random.random() < 0.2 and not huge:
+                    continue
+                size = random.uniform(75, 200) if huge else self._face_size()
+                centre = (
+                    random.uniform(30, SIZE - 30, 2)
+                    if huge
+                    else 31 + 66 * np.array(corner) + random.uniform(-1, 1, 2) * (33 - size / 2)
+                )
+                # Patches with no face are pasted in the same way, so that the seam tells nothing.
+                is_face = random.random() < 0.68
+                patch = face.image if is_face else self.sampler.no_face(face)
+                if random.random() < 0.2:
+                    patch = augment.occlude(patch, self.corpus.backdrop(canvas.SIZE, random), FACE_SIZE, random)
+                placed = self._place(patch, face.parameters, centre, size, cells if is_face else cells.copy())
+                reach, feather = size * random.uniform(0.65, 0.95, 2), size * random.uniform(0.05, 0.3)
+                distance = np.hypot((_PIXELS - centre[0]) / reach[0], (_PIXELS[:, None] - centre[1]) / reach[1] / 1.1)
+                weight = np.clip((1 - distance) * size / feather + 0.5, 0, 1).astype(np.float32)
+                image = np.asarray(cv2.blendLinear(placed, image, weight, 1 - weight), np.uint8)
+        return Collage(augment.degrade(image, random, blur=0.2), cells)
+
+    def _face_size(self) -> float:
+        return float(np.exp(self.random.uniform(np.log(DETECTOR_SMALLEST_FACE - 1), np.log(DETECTOR_LARGEST_FACE + 2))))
+
+    def _place(
+        self, grey: np.ndarray, parameters: Float32Array, centre: FloatArray, size: float, cells: Float32Array
+    ) -> UInt8Array:
+        """The image moved so that its face has this centre and size, at a random roll. Marks the face in `cells`."""
+        random = self.random
+        if random.random() < 0.5:
+            grey, parameters = grey[:, ::-1], self.model.mirrored(parameters, grey.shape[1])
+        standing, to_photo = canvas.upright(parameters, 1, 1)
+        box = geometry.bounding_box(self.model.landmarks.in_image(standing))
+        roll = random.normal(0, 0.3) if random.random() < 0.8 else random.uniform(-np.pi, np.pi)
+        linear = geometry.planar_turn(-roll) * geometry.box_size(box) / size
+        to_face = np.column_stack([linear, (box[:2] + box[2:]) / 2 - linear @ centre])
+        warp = to_photo @ np.vstack([to_face, [0, 0, 1]])
+        grey = cv2.blur(grey, (max(round(np.linalg.norm(warp[0, :2]) * random.uniform(0.4, 1.1)), 1) | 1,) * 2)
+        if size < 2 * DETECTOR_LARGEST_FACE - 15:
+            offset = (centre - _CELLS) / DETECTOR_STRIDE
+            distance = np.linalg.norm(offset, axis=-1)
+            cells[distance < 0.75 + size / 50, 0] = np.nan
+            cells[distance < 0.8, 0] = 1
+            near = distance < 1.3
+            cells[near, 1:3] = offset[near]
+            cells[near, 3:] = np.log(size / DETECTOR_USUAL_FACE), np.cos(roll), np.sin(roll)
+        flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+        return np.asarray(
+            cv2.warpAffine(grey, warp, (SIZE, SIZE), flags=flags, borderMode=cv2.BORDER_REPLICATE), np.uint8
+        )
