@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Generator
+from collections.abc import Generator, Iterator
 from contextlib import closing
 from pathlib import Path
 
@@ -26,6 +26,7 @@ PHOTO_SUFFIXES = {
     ".pgm",
     ".gif",
     ".jp2",
+    ".mpo",
 }
 UNREADABLE_SUFFIXES = {".heic", ".heif"}  # Listed all the same, so that they are refused aloud and not passed over.
 
@@ -57,15 +58,40 @@ def is_photo(path: Path) -> bool:
     return path.suffix.lower() in PHOTO_SUFFIXES | UNREADABLE_SUFFIXES and not path.name.startswith(".")
 
 
+def photos_under(folder: Path) -> list[Path]:
+    """The photos at any depth: a folder's own in the order of their numbers, then each subfolder's.
+
+    Hidden names are skipped. Links are followed, and a folder that is reached twice counts once.
+    """
+    photos = list(_walk(folder, set()))
+    if not photos:
+        raise FileNotFoundError(f"{folder} holds no photos.")
+    return photos
+
+
 def photos_in(folder: Path) -> list[Path]:
     """In the order of their numbers, so 2 comes before 10."""
     photos = list(filter(is_photo, folder.iterdir()))
     if not photos:
         raise FileNotFoundError(f"{folder} holds no photos.")
-    if all(re.fullmatch(r"\d+(\.\d+)?", path.stem) for path in photos):  # Named by their times.
-        return sorted(photos, key=lambda path: (float(path.stem), path.name))
+    return _in_order(photos)
+
+
+def _walk(folder: Path, seen: set[Path]) -> Iterator[Path]:
+    if folder.resolve() in seen:
+        return
+    seen.add(folder.resolve())
+    entries = [path for path in folder.iterdir() if not path.name.startswith(".")]
+    yield from _in_order([path for path in entries if is_photo(path) and not path.is_dir()])
+    for subfolder in _in_order([path for path in entries if path.is_dir()]):
+        yield from _walk(subfolder, seen)
+
+
+def _in_order(paths: list[Path]) -> list[Path]:
+    if all(re.fullmatch(r"\d+(\.\d+)?", path.stem) for path in paths):  # Named by their times.
+        return sorted(paths, key=lambda path: (float(path.stem), path.name))
     return sorted(
-        photos,
+        paths,
         key=lambda path: [int(part) if place % 2 else part for place, part in enumerate(re.split(r"(\d+)", path.name))],
     )
 
