@@ -41,8 +41,8 @@ def report(image: UInt8Array, options: dict[str, Any]) -> None:
 
 def by_step(cascade: Cascade, image: UInt8Array, face: ddfa_rt.Face) -> None:
     """On a GPU each step is waited for, so the sum is more than the graph's one launch."""
-    gpu, (batch, steps) = getattr(cascade.backend, "gpu", None), cascade.plan(1)
-    load, times = cascade.backend.runner(batch, [step for _, step in steps]), defaultdict[str, list[float]](list)
+    gpu, (buffers, steps) = getattr(cascade.backend, "gpu", None), cascade.plan(1)
+    load, times = cascade.backend.runner(buffers, [step for _, step in steps]), defaultdict[str, list[float]](list)
     for turn in range(100):
         load([image], face.parameters[None])
         with gpu.current() if gpu else nullcontext():
@@ -79,7 +79,9 @@ def eager_networks(model: ModelFolder, device: str) -> Any:
     def prepared(size: int) -> Any:
         inputs = {
             name: [
-                torch.ones((size * (1 + (name == "eyes")), *shape), dtype=getattr(torch, dtype), device=device)
+                torch.ones(
+                    (size * model.architecture.rows_a_face(name), *shape), dtype=getattr(torch, dtype), device=device
+                )
                 for shape, dtype in model.architecture.inputs(name).values()
             ]
             for name in names

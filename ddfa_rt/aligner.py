@@ -11,9 +11,9 @@ from ddfa_rt.backends.protocol import Image
 from ddfa_rt.base.arrays import Float32Array, FloatArray
 from ddfa_rt.face import Face
 from ddfa_rt.fitting.detection.external import box_squares
-from ddfa_rt.fitting.engine import CONFIDENCE, Engine, Job, place_of
+from ddfa_rt.fitting.engine import Engine, Job, place_of
 from ddfa_rt.fitting.options import Options, OptionValues
-from ddfa_rt.morphable.layout import PARAMETER_COUNT
+from ddfa_rt.morphable.layout import CONFIDENCE, PARAMETER_COUNT
 
 MIN_FACE_SIZE = 0.04
 ODDS_TO_START = 4

@@ -8,6 +8,7 @@ from collections.abc import Mapping
 from dataclasses import asdict
 from functools import lru_cache
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -15,7 +16,7 @@ from ddfa_rt.morphable.face_model import FaceModel
 from ddfa_rt.networks.architecture import Architecture
 from ddfa_rt.networks.weights import Weights
 
-FORMAT = 2
+FORMAT = 3
 MANIFEST = "model.json"
 SHIPPED = Path(__file__).parent / "model"
 
@@ -23,7 +24,7 @@ ModelName = str | os.PathLike[str] | None
 
 
 class ModelFolder:
-    """Networks are `stage1`, `stage2`, ..., `detector`, and the `HELPERS`. Each file is checked as it is read."""
+    """Networks are `stage1`, `stage2`, ..., `detector`, and the helpers. Each file is checked as it is read."""
 
     def __init__(self, path: Path, manifest: bytes) -> None:
         self.path = path
@@ -32,7 +33,8 @@ class ModelFolder:
             fields = json.loads(manifest)
             if fields["format"] > FORMAT:
                 raise NotImplementedError
-            self.architecture = Architecture.from_json(fields["architecture"])
+            self.architecture = Architecture.from_json(fields["architecture"], fields["format"])
+            self.provenance: dict[str, Any] = fields.get("provenance", {})
             self._digests = dict(fields["sha256"])
         except NotImplementedError:
             raise ValueError(
@@ -75,10 +77,18 @@ def open_model(model: ModelName = None) -> ModelFolder:
 _cached_folder = lru_cache(maxsize=4)(ModelFolder)
 
 
-def write_model(path: Path, architecture: Architecture, files: Mapping[str, bytes]) -> None:
+def write_model(
+    path: Path, architecture: Architecture, files: Mapping[str, bytes], provenance: Mapping[str, Any] | None = None
+) -> None:
+    """`provenance` says how the model was made. It is for people: nothing in it changes what the model does."""
     path.mkdir(parents=True, exist_ok=True)
     for name, content in files.items():
         (path / name).write_bytes(content)
     digests = {name: hashlib.sha256(content).hexdigest() for name, content in files.items()}
-    manifest = {"format": FORMAT, "architecture": asdict(architecture), "sha256": digests}
+    manifest = {
+        "format": FORMAT,
+        "architecture": asdict(architecture),
+        "provenance": provenance or {},
+        "sha256": digests,
+    }
     (path / MANIFEST).write_text(json.dumps(manifest, indent=1) + "\n", encoding="utf-8")

@@ -1,8 +1,5 @@
 // Sample each face's crop from its frame. Twin of ddfa_rt/backends/cpu/crop.py, which describes the arguments.
 
-constexpr int RECORD = 8, MOST_THREADS = 1024, SHARED_ROWS = 3;
-constexpr float INPUT_ZERO = 128, INPUT_SCALE = 1 / 40.0f, VARIANCE_FLOOR = 4;
-
 // fmaxf turns NaN into `low`.
 __device__ inline float limit(float value, float low, float high) { return fminf(fmaxf(value, low), high); }
 
@@ -15,7 +12,7 @@ extern "C" __global__ void crop(const long long* frames, const float* transforms
                                 int channels, float* greys, unsigned char* stacks) {
     __shared__ float totals[MOST_THREADS], squares[MOST_THREADS];
     const int face = blockIdx.x, thread = threadIdx.x;
-    const long long* frame = frames + face * RECORD;
+    const long long* frame = frames + face * RECORD_SIZE;
     if (frame[0] == 0) return;
     const long long row_stride = frame[1], column_stride = frame[2], channel_stride = frame[3];
     const int left = frame[4], top = frame[5], right = frame[6], bottom = frame[7];

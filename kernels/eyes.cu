@@ -1,9 +1,5 @@
 // Aim a crop at each eye, and put what is read there into p. Twin of ddfa_rt/backends/cpu/eyes.py, which describes the arguments.
 
-constexpr int RECORD = 8, FIT = 258, FIRST_IDENTITY = 6, READINGS = 5, MOST_THREADS = 1024;
-constexpr int BLINK = 213, DOWN = 215, IN = 217, OUT = 219, UP = 221, SQUINT = 223, WIDE = 225;
-constexpr float HIDING = 0.6f, HIDDEN = 0.8f;
-
 // fmaxf turns NaN into 0.
 __device__ inline float share(float value) { return fminf(fmaxf(value, 0.0f), 1.0f); }
 
@@ -11,8 +7,8 @@ extern "C" __global__ void locate_eyes(const long long* frames, const float* fit
                                        long long* eye_frames, float* eye_transforms) {
     __shared__ float sums[6][MOST_THREADS];
     const int face = blockIdx.x, thread = threadIdx.x;
-    const long long* frame = frames + face * RECORD;
-    const float* p = fits + face * FIT;
+    const long long* frame = frames + face * RECORD_SIZE;
+    const float* p = fits + face * FIT_SIZE;
 
     for (int k = 0; k < 6; ++k) sums[k][thread] = 0;
     for (int mode = thread; mode < mode_count; mode += blockDim.x)
@@ -30,9 +26,9 @@ extern "C" __global__ void locate_eyes(const long long* frames, const float* fit
     const float d = guide[3 * eye + 2] + sums[3 * eye + 2][0];
     const float w = p[0], x = p[1], y = p[2], z = p[3], scale = w * w + x * x + y * y + z * z;
     const float roll = atan2f(2 * (w * z - x * y), w * w - x * x + y * y - z * z);
-    long long* record = eye_frames + (2 * face + eye) * RECORD;
+    long long* record = eye_frames + (2 * face + eye) * RECORD_SIZE;
     float* transform = eye_transforms + (2 * face + eye) * 4;
-    for (int i = 0; i < RECORD; ++i) record[i] = frame[i];
+    for (int i = 0; i < RECORD_SIZE; ++i) record[i] = frame[i];
     transform[0] = scale * cosf(roll), transform[1] = scale * sinf(roll);
     transform[2] = (w * w + x * x - y * y - z * z) * u + 2 * (x * y - w * z) * v + 2 * (x * z + w * y) * d + p[4];
     transform[3] = 2 * (x * y + w * z) * u + (w * w - x * x + y * y - z * z) * v + 2 * (y * z - w * x) * d + p[5];
@@ -45,8 +41,8 @@ extern "C" __global__ void locate_eyes(const long long* frames, const float* fit
 
 extern "C" __global__ void update_eyes(const long long* frames, const float* readings, float* fits) {
     const int face = blockIdx.x;
-    if (threadIdx.x != 0 || frames[face * RECORD] == 0) return;
-    float* p = fits + face * FIT;
+    if (threadIdx.x != 0 || frames[face * RECORD_SIZE] == 0) return;
+    float* p = fits + face * FIT_SIZE;
     const float turned = 2 * (p[1] * p[3] - p[0] * p[2]) / (p[0] * p[0] + p[1] * p[1] + p[2] * p[2] + p[3] * p[3]);
     const int lids[] = {BLINK, SQUINT, WIDE};
     float leftwards = 0, downwards = 0, total = 1e-6f;

@@ -1,12 +1,9 @@
 // Gather the pose adaptive feature's patches. Twin of ddfa_rt/backends/cpu/paf.py, which describes the arguments.
 
-constexpr int RECORD = 8;
-constexpr float INPUT_ZERO = 128;
-
 extern "C" __global__ void paf(const long long* frames, const float* greys, const float* anchors, int size, int side,
                                int patch, unsigned char* patches) {
     const int face = blockIdx.x, count = side * side;
-    if (frames[face * RECORD] == 0) return;
+    if (frames[face * RECORD_SIZE] == 0) return;
     const float *grey = greys + face * size * size, *xs = anchors + face * 3 * count, *ys = xs + count;
     const float shift = 1 - patch / 2.0f, last = size - patch - 0.01f;
 

@@ -1,16 +1,14 @@
 // Move p into the crop's frame and back. Twin of ddfa_rt/backends/cpu/parameters.py, which describes the arguments.
-// Like every kernel here: one block a face, and any power of two of threads up to 1024.
-
-constexpr int RECORD = 8, FIRST_IDENTITY = 6, FIRST_EXPRESSION = 205, PARAMETERS = 257, FIT = 258;
-constexpr float IDENTITY_LIMIT = 5.0f;
+// Like every kernel here: one block a face, and any power of two of threads up to 1024, and constants from the
+// preamble in ddfa_rt/backends/cuda/sources.py.
 
 extern "C" __global__ void project(const long long* frames, const float* fits, const float* guide, int mode_count,
                                    int anchor_count, int half_size, float crop_mm, float* transforms, float* states,
                                    float* anchors) {
     const int face = blockIdx.x;
-    if (frames[face * RECORD] == 0) return;
-    const float* p = fits + face * FIT;
-    float* state = states + face * PARAMETERS;
+    if (frames[face * RECORD_SIZE] == 0) return;
+    const float* p = fits + face * FIT_SIZE;
+    float* state = states + face * PARAMETER_COUNT;
     float* points = anchors + face * 3 * anchor_count;
 
     const float scale = p[0] * p[0] + p[1] * p[1] + p[2] * p[2] + p[3] * p[3];
@@ -23,9 +21,9 @@ extern "C" __global__ void project(const long long* frames, const float* fits, c
         transform[0] = scale * cosf(roll), transform[1] = scale * sinf(roll), transform[2] = p[4], transform[3] = p[5];
         state[0] = w, state[1] = x, state[2] = y, state[3] = z, state[4] = 0, state[5] = 0;
     }
-    for (int i = FIRST_IDENTITY + threadIdx.x; i < PARAMETERS; i += blockDim.x) state[i] = p[i];
+    for (int i = FIRST_IDENTITY + threadIdx.x; i < PARAMETER_COUNT; i += blockDim.x) state[i] = p[i];
 
-    const int identity_count = mode_count - (PARAMETERS - FIRST_EXPRESSION);
+    const int identity_count = mode_count - EXPRESSION_COUNT;
     const float zoom = half_size / crop_mm, centre = (half_size - 1) / 2.0f;
     for (int i = threadIdx.x; i < anchor_count; i += blockDim.x) {
         float u = guide[i], v = guide[anchor_count + i], d = guide[2 * anchor_count + i];
@@ -45,11 +43,11 @@ extern "C" __global__ void project(const long long* frames, const float* fits, c
 extern "C" __global__ void update(const long long* frames, const float* transforms, const float* states,
                                   const float* changes, float crop_mm, float* fits) {
     const int face = blockIdx.x;
-    if (frames[face * RECORD] == 0) return;
-    const float *transform = transforms + face * 4, *state = states + face * PARAMETERS, *change = changes + face * FIT;
-    float* p = fits + face * FIT;
+    if (frames[face * RECORD_SIZE] == 0) return;
+    const float *transform = transforms + face * 4, *state = states + face * PARAMETER_COUNT, *change = changes + face * CHANGE_SIZE;
+    float* p = fits + face * FIT_SIZE;
 
-    for (int i = FIRST_IDENTITY + threadIdx.x; i < PARAMETERS; i += blockDim.x) {
+    for (int i = FIRST_IDENTITY + threadIdx.x; i < PARAMETER_COUNT; i += blockDim.x) {
         const float low = i < FIRST_EXPRESSION ? -IDENTITY_LIMIT : 0.0f, high = i < FIRST_EXPRESSION ? IDENTITY_LIMIT : 1.0f;
         p[i] = fminf(fmaxf(state[i] + change[i], low), high);
     }
@@ -60,6 +58,6 @@ extern "C" __global__ void update(const long long* frames, const float* transfor
     p[0] = c * w - s * z, p[1] = c * x - s * y, p[2] = c * y + s * x, p[3] = c * z + s * w;
     p[4] = transform[2] + crop_mm * (a * change[4] - b * change[5]);
     p[5] = transform[3] + crop_mm * (b * change[4] + a * change[5]);
-    const bool finite = fabsf(p[0] + p[1] + p[2] + p[3] + p[4] + p[5] + change[PARAMETERS]) <= 3.4e38f;
-    p[PARAMETERS] = finite ? 1 / (1 + expf(-change[PARAMETERS])) : 0.0f;
+    const bool finite = fabsf(p[0] + p[1] + p[2] + p[3] + p[4] + p[5] + change[CONFIDENCE]) <= 3.4e38f;
+    p[CONFIDENCE] = finite ? 1 / (1 + expf(-change[CONFIDENCE])) : 0.0f;
 }

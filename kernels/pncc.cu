@@ -1,7 +1,6 @@
 // Z-buffer each face's normalised coordinate code. Twin of ddfa_rt/backends/cpu/pncc.py, which describes the arguments.
 // Triangles race for each pixel with a key of depth and number; then each pixel shades the triangle that won.
 
-constexpr int RECORD = 8, STACK_CHANNELS = 8, INPUT_ZERO = 128, CONSTANT = INPUT_ZERO + 40;
 constexpr float COORDINATE_LIMIT = 1e6f;
 constexpr unsigned long long NO_TRIANGLE = ~0ull;
 
@@ -36,7 +35,7 @@ extern "C" __global__ void pncc(const long long* frames, const float* anchors, c
                                 int anchor_count, int triangle_count, int half_size, unsigned long long* depths,
                                 unsigned char* stacks) {
     const int face = blockIdx.x, pixels = half_size * half_size;
-    if (frames[face * RECORD] == 0) return;
+    if (frames[face * RECORD_SIZE] == 0) return;
     const float *xs = anchors + face * 3 * anchor_count, *ys = xs + anchor_count, *zs = ys + anchor_count;
     unsigned long long* depth = depths + face * pixels;
     float wa, wb, wc;
@@ -63,7 +62,7 @@ extern "C" __global__ void pncc(const long long* frames, const float* anchors, c
 
     for (int i = threadIdx.x; i < pixels; i += blockDim.x) {
         unsigned char* out = stacks + (face * pixels + i) * STACK_CHANNELS;
-        out[4] = CONSTANT, out[5] = out[6] = out[7] = INPUT_ZERO;
+        out[4] = INSIDE_CROP, out[5] = out[6] = out[7] = INPUT_ZERO;
         if (depth[i] == NO_TRIANGLE) continue;
         const Triangle t(triangles + 3 * (depth[i] & 0xFFFFFFFFull), xs, ys);
         t.weigh(i % half_size, i / half_size, wa, wb, wc);

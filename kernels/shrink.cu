@@ -1,7 +1,5 @@
 // Sample the detector's tiles from their frames. Twin of ddfa_rt/backends/cpu/shrink.py, which describes the arguments.
 
-constexpr int RECORD = 8, TILE = 6, INPUT_ZERO = 128, MOST_THREADS = 1024;
-
 // Tap i of the 2 * count along one axis, in bytes. NaN becomes 0.
 __device__ inline long long tap(int i, double middle, double step, int count, long long last, long long stride) {
     const double place = middle + (i - count + 0.5) / 2 * step + 0.5;
@@ -12,9 +10,9 @@ extern "C" __global__ void shrink(const long long* frames, const double* tiles, 
                                   unsigned char* blocks) {
     __shared__ int brightest[MOST_THREADS];
     const int thread = threadIdx.x, pixels = most_rows * most_columns;
-    const long long* frame = frames + blockIdx.x * RECORD;
+    const long long* frame = frames + blockIdx.x * RECORD_SIZE;
     if (frame[0] == 0) return;
-    const double* tile = tiles + blockIdx.x * TILE;
+    const double* tile = tiles + blockIdx.x * TILE_SIZE;
     const int width = min(int(tile[3]), most_columns), height = min(int(tile[4]), most_rows), turns = tile[5];
     const double step_x = turns == 1 || turns == 2 ? -tile[2] : tile[2], step_y = turns >= 2 ? -tile[2] : tile[2];
     unsigned char* out = blocks + blockIdx.x * pixels;

@@ -8,7 +8,7 @@ import numpy as np
 from ddfa_rt.base.arrays import Float32Array, FloatArray, Int64Array, UInt8Array
 
 if TYPE_CHECKING:
-    from ddfa_rt.backends.buffers import Batch
+    from ddfa_rt.backends.buffers import Buffers
 
 
 class DeviceImage(Protocol):
@@ -38,7 +38,7 @@ class Tile(NamedTuple):
 Image = UInt8Array | DeviceImage
 Step = Callable[[], object]
 Runner = Callable[[Sequence[Image], Float32Array], Float32Array]
-"""Takes each face's frame and its (N, 257) parameters; gives (N, 258) fits, valid until the next call."""
+"""Takes each face's frame and the (N, 257) starts; gives the fits, valid until the next call."""
 
 
 class Kernels(Protocol):
@@ -47,6 +47,15 @@ class Kernels(Protocol):
 
     def bind(self, name: str, *arguments: Any) -> Step:
         """A kernel's launch, with its arguments fixed. The first argument has a row for each face."""
+
+
+class Pass(Protocol):
+    """A network's look at the faces after the stages. It owns its buffers and kernels, and writes into the fits."""
+
+    features: dict[str, Step]  # The kernels that fill `inputs`, in order.
+    inputs: dict[str, Any]
+    output: Any
+    update: Step  # The kernel that takes `output` into the fits.
 
 
 class Backend(Kernels, Protocol):
@@ -60,7 +69,7 @@ class Backend(Kernels, Protocol):
     def bind_network(self, network: str, inputs: dict[str, Any], output: Any) -> Step:
         """A network's run from these device arrays into that one."""
 
-    def runner(self, batch: "Batch", steps: Sequence[Step]) -> Runner:
+    def runner(self, buffers: "Buffers", steps: Sequence[Step]) -> Runner:
         """Wrap the steps with whatever carries frames and fits to the device and back."""
 
     def scan(self, image: Image, tiles: Sequence[Tile]) -> Iterator[Float32Array]:

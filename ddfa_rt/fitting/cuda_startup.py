@@ -15,7 +15,7 @@ from ddfa_rt.base.arrays import Float32Array, UInt8Array
 from ddfa_rt.base.rasteriser import render, shading
 from ddfa_rt.fitting.cascade import Cascade
 from ddfa_rt.model_folder import ModelFolder
-from ddfa_rt.morphable.layout import EXPRESSION
+from ddfa_rt.morphable.layout import CONFIDENCE, EXPRESSION
 from ddfa_rt.networks.architecture import DETECTOR_TILE
 
 RUNNERS = ("tensorrt", "tensorrt_rtx", "torch")
@@ -59,7 +59,10 @@ def proven(gpu: Gpu, networks: Networks, model: ModelFolder) -> CudaBackend:
         error = np.linalg.norm(points - wanted_points, axis=1).mean() / size
         if not error < TOLERANCE:
             raise CudaUnavailableError(f"its landmarks are {error:.1%} of the face's size from the CPU's.")
-        for what, gap in (("expression", (fit - wanted)[EXPRESSION.start :]), ("detector", cells - wanted_cells)):
+        for what, gap in (
+            ("expression", (fit - wanted)[EXPRESSION.start : CONFIDENCE + 1]),
+            ("detector", cells - wanted_cells),
+        ):
             if not np.abs(gap).max() < 0.15:
                 raise CudaUnavailableError(f"its {what} is {np.abs(gap).max():.2f} from the CPU's.")
         networks.trust()

@@ -24,12 +24,11 @@ from ddfa_rt.fitting.nose import NoseStart
 from ddfa_rt.fitting.options import Options, check_range
 from ddfa_rt.fitting.refinement import Refiner
 from ddfa_rt.model_folder import open_model
-from ddfa_rt.morphable.layout import PARAMETER_COUNT
+from ddfa_rt.morphable.layout import CONFIDENCE, PARAMETER_COUNT
 
 Result = TypeVar("Result")
 Job = Generator[tuple[Image, Float32Array], Float32Array, Result]
 
-CONFIDENCE = PARAMETER_COUNT  # Its place in a fit.
 FACE_SIZE_MM = 140  # The side of a square as large as the landmarks' box.
 SAME_FACE_MM = 55  # Two fits whose pivots are nearer than this sit on one face.
 SMALLEST_FACE_PIXELS = 14
@@ -61,7 +60,7 @@ class Engine:
         self.cascade = Cascade(self.backend, self.model, stages)
         self.detector: PyramidDetector | ExternalDetector
         if options.detector == "default":
-            self.detector = PyramidDetector(self.backend)
+            self.detector = PyramidDetector(self.backend, self.model.architecture.detector_faces)
         else:
             self.detector = ExternalDetector(options.detector if callable(options.detector) else MediaPipeBoxes())
         self._nose = None if options.init == "box" else NoseStart(self.model, by_width=options.init == "nose-width")

@@ -12,13 +12,11 @@ from ddfa_rt.fitting.patches import HelperNetwork
 from ddfa_rt.model_folder import ModelFolder
 from ddfa_rt.morphable.face_model import FaceModel
 from ddfa_rt.morphable.layout import PARAMETER_COUNT
-from ddfa_rt.networks.architecture import PITCH_CLASSES_DEG, YAW_CLASSES_DEG
+from ddfa_rt.networks.architecture import Architecture
 
 NOSE, NOSE_BASE = slice(28, 36), [31, 35]
 NOSE_MM = 48  # The side of the square around a nose.
 NOSE_SHARE = 1 / 3  # Its usual share of the face's size.
-FACE_CONTEXT, NOSE_CONTEXT = 1.35, 1.5  # How much more than its square each network sees.
-YAWS = len(YAW_CLASSES_DEG)
 
 
 class Constants(NamedTuple):
@@ -32,8 +30,9 @@ class Constants(NamedTuple):
 class PosedMeans:
     """The mean face at every class of yaw and pitch, so that Algorithm 1 has nothing left to rotate."""
 
-    def __init__(self, model: FaceModel) -> None:
-        yaw, pitch = np.radians(np.meshgrid(YAW_CLASSES_DEG, PITCH_CLASSES_DEG, indexing="ij"))[..., None]
+    def __init__(self, model: FaceModel, architecture: Architecture) -> None:
+        classes = architecture.yaw_classes_deg, architecture.pitch_classes_deg
+        yaw, pitch = np.radians(np.meshgrid(*classes, indexing="ij"))[..., None]
         self.quaternions = geometry.multiply(geometry.turn(pitch * [-1, 0, 0]), geometry.turn(yaw * [0, -1, 0]))
         points = model.landmarks.mean @ np.swapaxes(geometry.rotation(self.quaternions), -1, -2)
         self.bases = points[..., NOSE_BASE, :2].mean(-2)
@@ -66,12 +65,13 @@ def widened(squares: FloatArray, context: float) -> FloatArray:
 class NoseStart:
     def __init__(self, model: ModelFolder, *, by_width: bool = False) -> None:
         self._finder, self._classifier = HelperNetwork(model, "nose_finder"), HelperNetwork(model, "nose_pose")
-        self._means, self._by_width = PosedMeans(model.face_model), by_width
+        self._means, self._by_width = PosedMeans(model.face_model, model.architecture), by_width
+        self._architecture = model.architecture
         self._constants = Constants(*model.weights("nose_pose")["constants"].tolist())
 
     def find(self, image: Image, faces: FloatArray) -> tuple[FloatArray, BoolArray]:
         """The nose's square in each face's square, and whether there was one. If not, it is put in the middle."""
-        outputs = self._finder(image, widened(faces, FACE_CONTEXT))
+        outputs = self._finder(image, widened(faces, self._architecture.nose_finder_context))
         noses = []
         for (x, y, size, roll), (logit, u, v, log_side) in zip(faces[:, :4].tolist(), outputs.tolist(), strict=True):
             if logit <= 0:
@@ -85,8 +85,11 @@ class NoseStart:
         parameters = np.empty((len(faces), PARAMETER_COUNT), np.float32)
         if len(faces):
             noses, _ = self.find(image, faces)
-            for number, logits in enumerate(self._classifier(image, widened(noses, NOSE_CONTEXT))):
-                pose = int(logits[:YAWS].argmax()), int(logits[YAWS:].argmax())
+            yaws = len(self._architecture.yaw_classes_deg)
+            for number, logits in enumerate(
+                self._classifier(image, widened(noses, self._architecture.nose_pose_context))
+            ):
+                pose = int(logits[:yaws].argmax()), int(logits[yaws:].argmax())
                 parameters[number] = self._means.place(
                     pose, noses[number], None if self._by_width else faces[number, 2], self._constants
                 )

@@ -11,7 +11,7 @@ from ddfa_rt.backends.protocol import Image
 from ddfa_rt.base.arrays import Float32Array, FloatArray, UInt8Array
 from ddfa_rt.base.jit import kernel
 from ddfa_rt.model_folder import ModelFolder
-from ddfa_rt.networks.architecture import HELPERS
+from ddfa_rt.networks.architecture import Helper
 
 
 @kernel
@@ -35,15 +35,15 @@ def crops(image: Image, transforms: Float32Array, size: int) -> tuple[Float32Arr
     return greys, blocks
 
 
-def helper_input(name: str, image: Image, squares: FloatArray) -> UInt8Array:
-    _, blocks = crops(image, square_transforms(np.ascontiguousarray(squares, float)), HELPERS[name].size)
-    return blocks.reshape(-1, *HELPERS[name].input_shape)
+def helper_input(helper: Helper, image: Image, squares: FloatArray) -> UInt8Array:
+    _, blocks = crops(image, square_transforms(np.ascontiguousarray(squares, float)), helper.size)
+    return blocks.reshape(-1, *helper.input_shape)
 
 
 class HelperNetwork:
     def __init__(self, model: ModelFolder, name: str) -> None:
-        self._name, self._session = name, open_network(model, name)
+        self._helper, self._session = model.architecture.helpers[name], open_network(model, name)
 
     def __call__(self, image: Image, squares: FloatArray) -> Float32Array:
-        values: Float32Array = self._session.run(["values"], {"image": helper_input(self._name, image, squares)})[0]
+        values: Float32Array = self._session.run(["values"], {"image": helper_input(self._helper, image, squares)})[0]
         return values

@@ -5,9 +5,9 @@ import numpy as np
 from ddfa_rt.base.arrays import Float32Array
 from ddfa_rt.base.geometry import matrix_entries
 from ddfa_rt.base.jit import kernel
-from ddfa_rt.morphable.layout import SHAPE
+from ddfa_rt.morphable.layout import FIRST_IDENTITY, SHAPE
 
-FIRST_SHAPE, MODES = SHAPE.start, SHAPE.stop - SHAPE.start
+MODES = SHAPE.stop - SHAPE.start
 
 
 @kernel
@@ -24,7 +24,7 @@ def place(
         for i in range(len(flat)):
             flat[i] = resting[i]
         for mode in range(MODES):
-            amount = p[FIRST_SHAPE + mode] * steps[mode]
+            amount = p[FIRST_IDENTITY + mode] * steps[mode]
             if amount != 0:
                 for i in range(len(flat)):
                     flat[i] += amount * np.float32(modes[mode, i])

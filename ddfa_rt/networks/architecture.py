@@ -1,22 +1,23 @@
-"""The sizes of a model's networks. `modules.py` builds them in torch and `onnx_graph.py` in ONNX."""
+"""The sizes of a model's networks. `modules.py` builds them in torch and `onnx_graph.py` in ONNX.
+
+A model's manifest holds its `Architecture`. The constants here, like the layout of `p`, are part of the format itself.
+"""
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from types import UnionType
+from typing import Any, NamedTuple, get_args, get_origin
 
-from ddfa_rt.morphable.layout import PARAMETER_COUNT
+from ddfa_rt.morphable.layout import PARAMETER_COUNT, PART_SIZES
 
 STACK_CHANNELS = 8  # A 2 x 2 block of the crop, a constant, and the three PNCC codes.
 INPUT_ZERO = 128  # Network inputs are bytes, and stand for (byte - INPUT_ZERO) * INPUT_SCALE.
 INPUT_SCALE = 1 / 40
-# A stage's last layer is multiplied by these, so that a step of training moves each output by a fitting amount.
-OUTPUT_GAINS = (0.08,) * 4 + (0.04,) * 2 + (0.4,) * 199 + (0.15,) * 52 + (1.5,)
 
 # The detector's cell (i, j) sits on pixel (8 j, 8 i). It gives a score logit; the face's centre from the cell, in
 # strides; the log of its size over the usual one; and the cosine and sine of its roll.
 DETECTOR_OUTPUTS = 6
 DETECTOR_STRIDE = 8
 DETECTOR_TILE = 208  # The longest side of the pieces that it is given.
-DETECTOR_SMALLEST_FACE, DETECTOR_USUAL_FACE, DETECTOR_LARGEST_FACE = 19, 28, 44
 
 
 class Convolution(NamedTuple):
@@ -42,10 +43,31 @@ class Helper(NamedTuple):
         return self.patches * self.size // 2, self.size // 2, 4
 
 
-YAW_CLASSES_DEG = tuple(7.5 * step for step in range(-12, 13))
-PITCH_CLASSES_DEG = tuple(7.5 * step for step in range(-7, 8))
-EYE_MM = 42.0  # How much of the face each eye's crop spans.
-HELPERS = {
+class OutputGains(NamedTuple):
+    """A stage's last layer is multiplied by these, so that a step of training moves each part by a fitting amount."""
+
+    rotation: float
+    translation: float
+    identity: float
+    expression: float
+    confidence: float
+
+    def of_each_output(self) -> list[float]:
+        return [gain for part, gain in self._asdict().items() for _ in range(PART_SIZES[part])]
+
+
+class FaceSizes(NamedTuple):
+    """The faces that the detector knows, in the pixels of its input."""
+
+    smallest: float
+    usual: float
+    largest: float
+
+
+# What manifests before format 3 leave unsaid. Never change these: give `Architecture` another default instead.
+FORMAT_2: dict[str, Any] = {
+    "output_gains": OutputGains(0.08, 0.04, 0.4, 0.15, 1.5),
+    "detector_faces": FaceSizes(19, 28, 44),
     "eyes": Helper(
         1,
         32,
@@ -53,19 +75,21 @@ HELPERS = {
         64,
         5,
     ),
+    "eye_mm": 42.0,
     "refiner": Helper(
         68, 16, (Convolution(24, stride=2), Convolution(48, stride=2), Convolution(24, stride=2)), 256, 2 * 68
     ),
+    "refiner_patch_mm": 24.0,
     "nose_finder": Helper(
         1, 40, (Convolution(16, stride=2), Convolution(32), Convolution(48, stride=2), Convolution(64, stride=2)), 96, 4
     ),
+    "nose_finder_context": 1.35,
     "nose_pose": Helper(
-        1,
-        32,
-        (Convolution(24, stride=2), Convolution(32), Convolution(64, stride=2), Convolution(64)),
-        96,
-        len(YAW_CLASSES_DEG) + len(PITCH_CLASSES_DEG),
+        1, 32, (Convolution(24, stride=2), Convolution(32), Convolution(64, stride=2), Convolution(64)), 96, 25 + 15
     ),
+    "nose_pose_context": 1.5,
+    "yaw_classes_deg": tuple(7.5 * step for step in range(-12, 13)),
+    "pitch_classes_deg": tuple(7.5 * step for step in range(-7, 8)),
 }
 
 
@@ -93,7 +117,7 @@ class Architecture:
         Convolution(96, stride=2),
     )
     hidden: tuple[int, ...] = (256, 256)
-    reads_eyes: bool = True  # Whether the eye network follows the stages.
+    output_gains: OutputGains = FORMAT_2["output_gains"]
     detector: tuple[Convolution, ...] = (
         Convolution(16, kernel=5, stride=2),
         Convolution(16, stride=2),
@@ -102,6 +126,17 @@ class Architecture:
         Convolution(48),
         Convolution(48),
     )
+    detector_faces: FaceSizes = FORMAT_2["detector_faces"]
+    eyes: Helper | None = FORMAT_2["eyes"]  # With None, the stages' own reading of the eyes stands.
+    eye_mm: float = FORMAT_2["eye_mm"]  # How much of the face each eye's crop spans.
+    refiner: Helper = FORMAT_2["refiner"]
+    refiner_patch_mm: float = FORMAT_2["refiner_patch_mm"]
+    nose_finder: Helper = FORMAT_2["nose_finder"]
+    nose_finder_context: float = FORMAT_2["nose_finder_context"]  # The side of its crop, over the face's.
+    nose_pose: Helper = FORMAT_2["nose_pose"]  # It gives a logit for each class of yaw, then of pitch.
+    nose_pose_context: float = FORMAT_2["nose_pose_context"]  # The side of its crop, over the nose's.
+    yaw_classes_deg: tuple[float, ...] = FORMAT_2["yaw_classes_deg"]
+    pitch_classes_deg: tuple[float, ...] = FORMAT_2["pitch_classes_deg"]
 
     @classmethod
     def paper(cls) -> "Architecture":
@@ -115,21 +150,28 @@ class Architecture:
         )
 
     @classmethod
-    def from_json(cls, fields: dict[str, Any]) -> "Architecture":
-        layers = {
-            key: tuple(Convolution(*layer) for layer in fields[key])
-            for key in ("pncc_stream", "paf_stream", "detector")
-        }
-        return cls(**{"reads_eyes": False, **fields, **layers, "hidden": tuple(fields["hidden"])})
+    def from_json(cls, fields: dict[str, Any], model_format: int) -> "Architecture":
+        """A manifest must give every field, so that no later default changes what it means."""
+        if model_format < 3:
+            fields = FORMAT_2 | {"eyes": FORMAT_2["eyes"] if fields.get("reads_eyes") else None} | fields
+        return cls(**{name: _typed(kind, fields[name]) for name, kind in cls.__annotations__.items()})
+
+    @property
+    def helpers(self) -> dict[str, Helper]:
+        return {name: value for name, value in vars(self).items() if isinstance(value, Helper)}
+
+    def passes(self) -> list[str]:
+        """The networks that follow the stages, in order. `fitting.cascade.PASSES` has a `Pass` for each."""
+        return ["eyes"] if self.eyes else []
 
     def device_networks(self) -> list[str]:
         """Those that a backend runs. The other helpers always run on the CPU."""
-        return [*(f"stage{stage + 1}" for stage in range(self.stages)), *["eyes"] * self.reads_eyes, "detector"]
+        return [*(f"stage{stage + 1}" for stage in range(self.stages)), *self.passes(), "detector"]
 
     def inputs(self, network: str = "stage") -> dict[str, tuple[tuple[int, ...], str]]:
         """Each input of a network, with its type and its shape for one face, eye or whole tile."""
-        if network in HELPERS:
-            return {"image": (HELPERS[network].input_shape, "uint8")}
+        if network in self.helpers:
+            return {"image": (self.helpers[network].input_shape, "uint8")}
         if network == "detector":
             return {"image": ((DETECTOR_TILE // 2, DETECTOR_TILE // 2, 4), "uint8")}
         half = self.crop_size // 2
@@ -139,6 +181,20 @@ class Architecture:
             "state": ((PARAMETER_COUNT,), "float32"),
         }
 
+    def rows_a_face(self, network: str) -> int:
+        return 2 if network == "eyes" else 1
+
 
 def output_name(network: str) -> str:
-    return "values" if network in HELPERS else "cells" if network == "detector" else "changes"
+    return "changes" if network.startswith("stage") else "cells" if network == "detector" else "values"
+
+
+def _typed(kind: Any, value: Any) -> Any:
+    """JSON's lists as the tuples, named or plain, that an annotation asks for."""
+    if not isinstance(value, list | tuple):
+        return value
+    if isinstance(kind, UnionType):
+        kind = get_args(kind)[0]
+    if get_origin(kind) is tuple:
+        return tuple(_typed(get_args(kind)[0], item) for item in value)
+    return kind(*map(_typed, kind.__annotations__.values(), value))

@@ -6,12 +6,11 @@ With `normalise=False` each takes weights whose batch normalisation has been fol
 import torch
 from torch import Tensor, nn
 
-from ddfa_rt.morphable.layout import PARAMETER_COUNT, POSE
+from ddfa_rt.morphable.layout import CHANGE_SIZE, PARAMETER_COUNT, POSE
 from ddfa_rt.networks.architecture import (
     DETECTOR_OUTPUTS,
     INPUT_SCALE,
     INPUT_ZERO,
-    OUTPUT_GAINS,
     Architecture,
     Convolution,
     Helper,
@@ -56,11 +55,11 @@ class Stage(nn.Module):
         self.norms = nn.ModuleList(
             nn.BatchNorm1d(width) if normalise else nn.Identity() for width in architecture.hidden
         )
-        self.head = nn.Linear(widths[-1], PARAMETER_COUNT + 1)
+        self.head = nn.Linear(widths[-1], CHANGE_SIZE)
         # Δp takes back this share of the current shape, so that errors fade instead of adding up over frames.
         self.forget = nn.Parameter((torch.arange(PARAMETER_COUNT) >= POSE.stop).float())
         self.gains: Tensor
-        self.register_buffer("gains", torch.tensor(OUTPUT_GAINS), persistent=False)
+        self.register_buffer("gains", torch.tensor(architecture.output_gains.of_each_output()), persistent=False)
 
     def forward(self, stack: Tensor, patches: Tensor, state: Tensor) -> Tensor:
         x = torch.cat([self.stack(stack).flatten(1), self.patches(patches).flatten(1)], 1)

@@ -5,13 +5,11 @@ from typing import Any, Literal
 import numpy as np
 from onnx import helper, numpy_helper
 
-from ddfa_rt.morphable.layout import PARAMETER_COUNT
+from ddfa_rt.morphable.layout import CHANGE_SIZE
 from ddfa_rt.networks.architecture import (
     DETECTOR_OUTPUTS,
-    HELPERS,
     INPUT_SCALE,
     INPUT_ZERO,
-    OUTPUT_GAINS,
     Architecture,
     Convolution,
     Helper,
@@ -23,8 +21,8 @@ WEIGHT_LIMIT = 63  # Not 127: processors without VNNI add pairs of products in 1
 
 
 def network_graph(architecture: Architecture, network: str, weights: Weights, precision: Precision) -> bytes:
-    if network in HELPERS:
-        return _helper_graph(HELPERS[network], weights, precision)
+    if network in architecture.helpers:
+        return _helper_graph(architecture.helpers[network], weights, precision)
     return (_detector_graph if network == "detector" else _stage_graph)(architecture, weights, precision)
 
 
@@ -38,10 +36,11 @@ def _stage_graph(architecture: Architecture, weights: Weights, precision: Precis
     x = graph.node("Concat", x, graph.cast("state", graph.dtype), axis=1)
     for number in range(1, len(architecture.hidden)):
         x = graph.node("Relu", graph.dense(x, f"layers.{number}"))
-    change = graph.node("Mul", graph.cast(graph.dense(x, "head"), "float32"), np.array(OUTPUT_GAINS, np.float32))
+    gains = np.array(architecture.output_gains.of_each_output(), np.float32)
+    change = graph.node("Mul", graph.cast(graph.dense(x, "head"), "float32"), gains)
     forgotten = graph.node("Pad", graph.node("Mul", "state", weights["forget"]), np.array([0, 0, 0, 1], np.int64))
     inputs = {name: (("faces", *shape), dtype) for name, (shape, dtype) in architecture.inputs().items()}
-    return graph.finish(inputs, graph.node("Sub", change, forgotten), "changes", ("faces", PARAMETER_COUNT + 1))
+    return graph.finish(inputs, graph.node("Sub", change, forgotten), "changes", ("faces", CHANGE_SIZE))
 
 
 def _detector_graph(architecture: Architecture, weights: Weights, precision: Precision) -> bytes:

@@ -6,9 +6,8 @@ import numpy as np
 
 from ddfa_rt.base.arrays import Float32Array
 from ddfa_rt.base.jit import kernel
-from ddfa_rt.morphable.layout import EXPRESSION, IDENTITY, PARAMETER_COUNT
+from ddfa_rt.morphable.layout import FIRST_EXPRESSION, FIRST_IDENTITY, PARAMETER_COUNT
 
-FIRST_IDENTITY, FIRST_EXPRESSION = IDENTITY.start, EXPRESSION.start
 POSE_SETTLES_S, EXPRESSION_SETTLES_S, IDENTITY_SETTLES_S = 0.3, 0.15, 1.5
 # How far the raw fit strays from a still face. Anything well beyond is movement, and passes at once.
 SHIFT_NOISE_MM, TURN_NOISE_MM, EXPRESSION_NOISE = 0.28, 0.65, 0.04

@@ -9,7 +9,8 @@ from ddfa_rt.backends.protocol import Image
 from ddfa_rt.base.arrays import Float32Array, FloatArray
 from ddfa_rt.face import Face
 from ddfa_rt.fitting.detection.pyramid import Area
-from ddfa_rt.fitting.engine import CONFIDENCE, Engine, Job, place_of, same_face
+from ddfa_rt.fitting.engine import Engine, Job, place_of, same_face
+from ddfa_rt.morphable.layout import CONFIDENCE
 from ddfa_rt.tracking.appearance import face_picture, scene_change, scene_picture
 from ddfa_rt.tracking.track import ALIKE, Sighting, Track
 

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ddfa_rt.base.arrays import Float32Array
-from ddfa_rt.fitting.engine import CONFIDENCE, place_of
-from ddfa_rt.morphable.layout import PARAMETER_COUNT
+from ddfa_rt.fitting.engine import place_of
+from ddfa_rt.morphable.layout import CONFIDENCE, PARAMETER_COUNT
 from ddfa_rt.tracking.appearance import best_half_likeness, scene_change
 from ddfa_rt.tracking.smoothing import smooth
 
@@ -23,7 +23,7 @@ ALIKE = 0.72  # The same for whole pictures, some time apart.
 
 
 class Sighting(NamedTuple):
-    fit: Float32Array  # (258,)
+    fit: Float32Array
     place: tuple[float, float, float]
     looks: Float32Array
     scene: Float32Array

@@ -56,21 +56,27 @@ def export_model(
         add(f"stage{number}", stage, partial(passes.run, stage))
     if not base:
         detector = load_average(workspace, "detector", new_detector(recipe))
-        collages = np.stack([collage.image for collage in Collager(sampler).draw(CALIBRATION_SAMPLES // 2)])
+        collages = np.stack(
+            [collage.image for collage in Collager(sampler, architecture.detector_faces).draw(CALIBRATION_SAMPLES // 2)]
+        )
         add(
             "detector",
             detector,
             partial(run_network, detector, collages[..., None]),
         )
         helpers = {
-            "eyes": load_average(workspace, "eyes", new_eye_network()),
-            "refiner": load_average(workspace, "refiner", new_refiner()),
-            **load_average(workspace, "nose", new_nose_networks()),
+            "eyes": load_average(workspace, "eyes", new_eye_network(architecture)),
+            "refiner": load_average(workspace, "refiner", new_refiner(architecture)),
+            **load_average(workspace, "nose", new_nose_networks(architecture)),
         }
-        inputs = nose_batch(sampler, CALIBRATION_SAMPLES)[0]
+        inputs = nose_batch(sampler, architecture, CALIBRATION_SAMPLES)[0]
         inputs["eyes"] = EyeSampler(sampler, architecture, CALIBRATION_SAMPLES).draw()[0]
-        inputs["refiner"] = refiner_batch(corpus, model, corpus.teacher, CALIBRATION_SAMPLES, sampler.random)[0]
-        constants = np.array(fit_constants(model, sampler.draw(8 * CALIBRATION_SAMPLES).truth), np.float32)
+        inputs["refiner"] = refiner_batch(
+            corpus, model, architecture, corpus.teacher, CALIBRATION_SAMPLES, sampler.random
+        )[0]
+        constants = np.array(
+            fit_constants(model, architecture, sampler.draw(8 * CALIBRATION_SAMPLES).truth), np.float32
+        )
         for name, network in helpers.items():
             extras = {"constants": constants} if name == "nose_pose" else {}
             add(

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from ddfa_rt.backends.buffers import Batch, Guide, frame_record
+from ddfa_rt.backends.buffers import Buffers, Guide, frame_record
 from ddfa_rt.backends.cpu.kernels import CpuKernels
 from ddfa_rt.base import geometry
 from ddfa_rt.base.rasteriser import render
@@ -14,15 +14,15 @@ ARCHITECTURE = Architecture()
 
 def features(model, image, turn=(0, 0, 0), scale=1.0, centre=(200, 150)):
     kernels = CpuKernels()
-    batch = Batch(kernels, Guide(kernels, model.face_model, ARCHITECTURE), ARCHITECTURE, 1)
-    batch.frames[0], batch.fits[0, :4], batch.fits[0, 4:6] = (
+    buffers = Buffers(kernels, Guide(kernels, model.face_model, ARCHITECTURE), ARCHITECTURE, 1)
+    buffers.frames[0], buffers.fits[0, :4], buffers.fits[0, 4:6] = (
         frame_record(image),
         geometry.turn(turn) * scale**0.5,
         centre,
     )
-    for step in batch.features.values():
+    for step in buffers.features.values():
         step()
-    return batch
+    return buffers
 
 
 @pytest.mark.parametrize("scale", [0.5, 1, 3])
@@ -63,21 +63,21 @@ def test_the_nearer_surface_wins_and_back_faces_are_skipped():
 
 def test_paf_takes_patches_at_the_anchors_and_halves_the_hidden_ones(model):
     ramp = np.tile(np.linspace(0, 255, 400), (300, 1)).astype(np.uint8)
-    batch = features(
+    buffers = features(
         model, ramp, (0, -1, 0)
     )  # The nose points to the right, so the face's right-hand columns are hidden.
-    at_anchors = np.interp(2 * batch.anchors[0, 0] + 0.5, np.arange(96), batch.greys[0, 40]).reshape(24, 24)
-    means = batch.inputs["patches"][0].mean(-1) - 128
+    at_anchors = np.interp(2 * buffers.anchors[0, 0] + 0.5, np.arange(96), buffers.greys[0, 40]).reshape(24, 24)
+    means = buffers.inputs["patches"][0].mean(-1) - 128
     assert means[4, :10] == pytest.approx(at_anchors[4, :10], abs=1)
     assert means[4, -4:] == pytest.approx(at_anchors[4, -4:] / 2, abs=1)
     assert np.abs(at_anchors[4, -4:]).max() > 15
 
 
 def test_update_moves_in_the_crops_frame(model, portrait):
-    batch = features(model, portrait, (0, 0, np.pi / 2), 2)
-    before = batch.fits[0].copy()
-    batch.changes[0, [4, 205, 206]] = 0.1, 2, -1
-    batch.update()
-    assert batch.fits[0, :4] == pytest.approx(before[:4], abs=1e-6)
-    assert batch.fits[0, 4:6] - before[4:6] == pytest.approx([0, 0.1 * 205 * 2], abs=1e-3)
-    assert batch.fits[0, [205, 206, 257]].tolist() == [1, 0, 0.5]
+    buffers = features(model, portrait, (0, 0, np.pi / 2), 2)
+    before = buffers.fits[0].copy()
+    buffers.changes[0, [4, 205, 206]] = 0.1, 2, -1
+    buffers.update()
+    assert buffers.fits[0, :4] == pytest.approx(before[:4], abs=1e-6)
+    assert buffers.fits[0, 4:6] - before[4:6] == pytest.approx([0, 0.1 * 205 * 2], abs=1e-3)
+    assert buffers.fits[0, [205, 206, 257]].tolist() == [1, 0, 0.5]

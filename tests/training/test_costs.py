@@ -74,12 +74,12 @@ def test_every_cost_is_least_at_the_goal(cost, pair, name):
 def test_the_goal_is_the_change_that_the_update_kernel_needs(model, portrait, face):
     passes = Passes(model.face_model, model.architecture, 1, "cpu")
     passes.load([portrait], model.face_model.frontal_start(np.array([[140, 190, 90, 2.5]])))
-    batch = passes.batch
-    batch.features["project"]()
-    state = torch.tensor(batch.inputs["state"])
-    batch.changes[:, :257] = (
-        in_crop(torch.tensor(face.parameters)[None], torch.tensor(batch.transforms), state, 205) - state
+    buffers = passes.buffers
+    buffers.features["project"]()
+    state = torch.tensor(buffers.inputs["state"])
+    buffers.changes[:, :257] = (
+        in_crop(torch.tensor(face.parameters)[None], torch.tensor(buffers.transforms), state, 205) - state
     )
-    batch.update()
+    buffers.update()
     in_image = model.face_model.landmarks.in_image
-    assert in_image(batch.fits[0]) == pytest.approx(in_image(face.parameters), abs=0.01)
+    assert in_image(buffers.fits[0]) == pytest.approx(in_image(face.parameters), abs=0.01)

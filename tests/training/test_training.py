@@ -10,6 +10,7 @@ from helpers import gap
 import ddfa_rt
 from ddfa_rt.base import geometry
 from ddfa_rt.model_folder import open_model
+from ddfa_rt.morphable.layout import CHANGE_SIZE
 from ddfa_rt.networks.architecture import Architecture
 from ddfa_rt.training import pipeline
 from ddfa_rt.training.labels import fitting
@@ -143,7 +144,7 @@ def test_regenerated_starts_carry_the_errors_of_faces_in_a_like_pose(workspace, 
     (sampler,) = new_samplers(Corpus(workspace), model.face_model, 1)
 
     def standing_still(stack, patches, state):
-        return torch.zeros(len(state), 258)
+        return torch.zeros(len(state), CHANGE_SIZE)
 
     regenerator = Regenerator(sampler, Passes(model.face_model, model.architecture, 64, "cpu"), [standing_still])
     truth = sampler.draw(200).truth

@@ -10,7 +10,7 @@ from weakref import WeakSet, WeakValueDictionary
 import numpy as np
 import onnxruntime
 
-from ddfa_rt.backends.buffers import Batch, frame_record
+from ddfa_rt.backends.buffers import Buffers, frame_record
 from ddfa_rt.backends.cpu.kernels import CpuKernels
 from ddfa_rt.backends.cpu.shrink import shrink
 from ddfa_rt.backends.protocol import Image, Runner, Step, Tile
@@ -80,9 +80,9 @@ class CpuBackend(CpuKernels):
         binding.bind_output(output_name(network), "cpu", 0, output.dtype, output.shape, output.ctypes.data)
         return partial(self._sessions[network].run_with_iobinding, binding)
 
-    def runner(self, batch: Batch, steps: Sequence[Step]) -> Runner:
-        frames: np.ndarray = batch.frames
-        fits: Float32Array = batch.fits
+    def runner(self, buffers: Buffers, steps: Sequence[Step]) -> Runner:
+        frames: np.ndarray = buffers.frames
+        fits: Float32Array = buffers.fits
 
         def run(images: Sequence[Image], parameters: Float32Array) -> Float32Array:
             for face, image in enumerate(images):

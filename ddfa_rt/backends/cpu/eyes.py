@@ -12,18 +12,18 @@ from ddfa_rt.base.arrays import Float32Array, Int64Array
 from ddfa_rt.base.geometry import matrix_entries
 from ddfa_rt.base.jit import kernel
 from ddfa_rt.morphable.face_model import BLINKS
-from ddfa_rt.morphable.layout import EXPRESSION, IDENTITY
+from ddfa_rt.morphable.layout import FIRST_EXPRESSION, FIRST_IDENTITY
 
-FIRST_IDENTITY = IDENTITY.start
+READINGS = 5  # For each eye.
 # The eyes' blendshapes lie together in `p`, each as a left and a right.
-BLINK, DOWN, IN, OUT, UP, SQUINT, WIDE = range(EXPRESSION.start + BLINKS[0], EXPRESSION.start + BLINKS[0] + 14, 2)
+BLINK, DOWN, IN, OUT, UP, SQUINT, WIDE = range(FIRST_EXPRESSION + BLINKS[0], FIRST_EXPRESSION + BLINKS[0] + 14, 2)
 HIDING, HIDDEN = 0.6, 0.8  # Sines of the yaw between which the nose covers the far eye, which then copies the near one.
 
 
 @kernel
 def locate_eyes(
     frames: Int64Array,  # (faces, 8), see `crop`
-    fits: Float32Array,  # (faces, 258)
+    fits: Float32Array,  # (faces, FIT_SIZE)
     guide: Float32Array,  # (1 + modes, 2, 3): the eyes' centres on the mean face, then each identity mode's, in mm
     mode_count: int,
     eye_frames: Int64Array,  # (2 * faces, 8), overwritten
@@ -54,8 +54,8 @@ def locate_eyes(
 @kernel
 def update_eyes(
     frames: Int64Array,  # (faces, 8)
-    readings: Float32Array,  # (2 * faces, 5): blink's logit, squint, wide; the look out and down, in -1..1
-    fits: Float32Array,  # (faces, 258); the eyes' blendshapes are overwritten
+    readings: Float32Array,  # (2 * faces, READINGS): blink's logit, squint, wide; the look out and down, in -1..1
+    fits: Float32Array,  # (faces, FIT_SIZE); the eyes' blendshapes are overwritten
 ) -> None:
     """The lids are each eye's own. The two eyes share one gaze, taken from whichever show."""
     zero, one = np.float32(0), np.float32(1)

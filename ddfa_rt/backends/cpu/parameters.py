@@ -11,16 +11,15 @@ import numpy as np
 from ddfa_rt.base.arrays import Float32Array, Int64Array
 from ddfa_rt.base.geometry import matrix_entries
 from ddfa_rt.base.jit import kernel
-from ddfa_rt.morphable.layout import EXPRESSION, IDENTITY, PARAMETER_COUNT
+from ddfa_rt.morphable.layout import CONFIDENCE, FIRST_EXPRESSION, FIRST_IDENTITY, PARAMETER_COUNT
 
-FIRST_IDENTITY, FIRST_EXPRESSION = IDENTITY.start, EXPRESSION.start
 IDENTITY_LIMIT = np.float32(5)
 
 
 @kernel
 def project(
     frames: Int64Array,  # (faces, 8), see `crop`
-    fits: Float32Array,  # (faces, 258): p in the image, then the confidence
+    fits: Float32Array,  # (faces, FIT_SIZE)
     guide: Float32Array,  # (1 + modes, 3, anchors): the anchors' mean, leading identity modes and blendshapes, in mm
     mode_count: int,
     anchor_count: int,
@@ -74,9 +73,9 @@ def update(
     frames: Int64Array,  # (faces, 8)
     transforms: Float32Array,  # (faces, 4)
     states: Float32Array,  # (faces, 257)
-    changes: Float32Array,  # (faces, 258): Δp in the crop's frame, its shift in crop widths; then a logit
+    changes: Float32Array,  # (faces, CHANGE_SIZE): Δp in the crop's frame, its shift in crop widths; then a logit
     crop_mm: float,
-    fits: Float32Array,  # (faces, 258), overwritten
+    fits: Float32Array,  # (faces, FIT_SIZE); the parameters and the confidence are overwritten
 ) -> None:
     """Add Δp and move `p` back into the image. A fit that is no longer finite gets a confidence of 0."""
     for face in range(len(frames)):
@@ -95,5 +94,5 @@ def update(
         for i in range(FIRST_EXPRESSION, PARAMETER_COUNT):
             p[i] = min(max(state[i] + change[i], np.float32(0)), np.float32(1))
         # Not math.isfinite, which fast arithmetic folds away.
-        finite = abs(p[0] + p[1] + p[2] + p[3] + p[4] + p[5] + change[PARAMETER_COUNT]) <= 3.4e38
-        p[PARAMETER_COUNT] = 1 / (1 + math.exp(-change[PARAMETER_COUNT])) if finite else 0
+        finite = abs(p[0] + p[1] + p[2] + p[3] + p[4] + p[5] + change[CONFIDENCE]) <= 3.4e38
+        p[CONFIDENCE] = 1 / (1 + math.exp(-change[CONFIDENCE])) if finite else 0

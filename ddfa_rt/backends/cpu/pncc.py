@@ -7,8 +7,9 @@ from ddfa_rt.base.jit import kernel
 from ddfa_rt.base.rasteriser import FAR, rasterise
 from ddfa_rt.networks.architecture import INPUT_ZERO
 
-# Channels 4 to 7 as the top of a little-endian word. The constant shows the first convolution where the crop ends.
-BACKGROUND = np.uint64(int.from_bytes(bytes([0, 0, 0, 0, INPUT_ZERO + 40, *[INPUT_ZERO] * 3]), "little"))
+INSIDE_CROP = INPUT_ZERO + 40  # A constant channel, which shows the first convolution where the crop ends.
+# Channels 4 to 7 as the top of a little-endian word.
+BACKGROUND = np.uint64(int.from_bytes(bytes([0, 0, 0, 0, INSIDE_CROP, *[INPUT_ZERO] * 3]), "little"))
 
 
 @kernel

@@ -7,7 +7,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from ddfa_rt.backends.buffers import Batch
+from ddfa_rt.backends.buffers import Buffers
 from ddfa_rt.backends.cuda.frames import GpuImage, lies_on
 from ddfa_rt.backends.cuda.gpu import Gpu
 from ddfa_rt.backends.cuda.scanner import Scanner
@@ -72,10 +72,10 @@ class CudaBackend:
         # The graph holds only addresses, so the steps, which own the memory, must live as long as it does.
         return lambda _kept_alive=steps: launch()  # type: ignore[misc]
 
-    def runner(self, batch: Batch, steps: Sequence[Step]) -> Runner:
+    def runner(self, buffers: Buffers, steps: Sequence[Step]) -> Runner:
         gpu, launch = self.gpu, self.graph(steps)
         with gpu.current():
-            transfer = Transfer(gpu, batch)
+            transfer = Transfer(gpu, buffers)
 
         def run(images: Sequence[Image], parameters: Float32Array) -> Float32Array:
             with gpu.current():

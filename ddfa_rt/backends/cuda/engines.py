@@ -38,7 +38,7 @@ def build_engine(tensorrt: Any, model: ModelFolder, name: str, most_faces: int, 
     if not parser.parse(graph):
         raise CudaUnavailableError(f"TensorRT cannot read the {name} network: {parser.get_error(0)}")
     profile = builder.create_optimization_profile()
-    rows = 2 if name == "eyes" else 1
+    rows = model.architecture.rows_a_face(name)
     for key, (shape, _) in model.architecture.inputs(name).items():
         profile.set_shape(key, (1, *shape), (rows, *shape), (rows * most_faces, *shape))
     config = builder.create_builder_config()

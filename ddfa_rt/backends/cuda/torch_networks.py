@@ -9,7 +9,6 @@ import torch
 from ddfa_rt.backends.cuda.gpu import Gpu
 from ddfa_rt.backends.protocol import CudaUnavailableError, Step
 from ddfa_rt.model_folder import ModelFolder
-from ddfa_rt.networks.architecture import HELPERS
 from ddfa_rt.networks.modules import Detector, Regressor, Stage
 from ddfa_rt.networks.weights import fold_normalisation
 
@@ -21,8 +20,8 @@ class _DetectorOnBlocks(Detector):
 
 def load_network(model: ModelFolder, name: str, device: str, dtype: torch.dtype) -> torch.nn.Module:
     network: torch.nn.Module
-    if name in HELPERS:
-        network = Regressor(HELPERS[name], normalise=False)
+    if name in model.architecture.helpers:
+        network = Regressor(model.architecture.helpers[name], normalise=False)
     else:
         network = (_DetectorOnBlocks if name == "detector" else Stage)(model.architecture, normalise=False)
     weights = fold_normalisation(model.weights(name))

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ddfa_rt.backends.buffers import Batch, frame_record
+from ddfa_rt.backends.buffers import Buffers, frame_record
 from ddfa_rt.backends.cpu.crop import clamp
 from ddfa_rt.backends.cpu.memory import byte_at
 from ddfa_rt.backends.cuda.gpu import Gpu, Mirror
@@ -63,9 +63,9 @@ def pack(frames: Int64Array, on_host: BoolArray, staging: UInt8Array, device_add
 
 
 class Transfer:
-    def __init__(self, gpu: Gpu, batch: Batch) -> None:
-        self._gpu, self._crop_mm = gpu, batch.crop_mm
-        self._frames, self._fits = Mirror(gpu, batch.frames), Mirror(gpu, batch.fits)
+    def __init__(self, gpu: Gpu, buffers: Buffers) -> None:
+        self._gpu, self._crop_mm = gpu, buffers.crop_mm
+        self._frames, self._fits = Mirror(gpu, buffers.frames), Mirror(gpu, buffers.fits)
         self._pixels = gpu.mirrored((FIRST_STAGING_BYTES,), np.uint8)
 
     def upload(self, images: Sequence[Image], parameters: Float32Array) -> None:

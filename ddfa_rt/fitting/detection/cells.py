@@ -6,14 +6,14 @@ import numpy as np
 
 from ddfa_rt.base.arrays import Float32Array, FloatArray
 from ddfa_rt.base.jit import kernel
-from ddfa_rt.networks.architecture import DETECTOR_STRIDE, DETECTOR_USUAL_FACE
+from ddfa_rt.networks.architecture import DETECTOR_STRIDE
 
 SAME_FACE = 0.45  # Centres nearer than this share of the larger size are one face, if the sizes are alike.
 SAME_ROLL = 0.6  # The cosine between two rolls that are alike.
 
 
 @kernel
-def decode(cells: Float32Array, min_score: float) -> FloatArray:
+def decode(cells: Float32Array, min_score: float, usual_face: float) -> FloatArray:
     """(N, 5) distinct candidates, best first, in the pixels of the image that gave these (H, W, outputs) cells."""
     rows, columns = np.nonzero(cells[:, :, 0] > math.log(min_score / (1 - min_score)))
     candidates = np.empty((len(rows), 5))
@@ -21,7 +21,7 @@ def decode(cells: Float32Array, min_score: float) -> FloatArray:
         cell = cells[rows[i], columns[i]]
         candidates[i, 0] = DETECTOR_STRIDE * (columns[i] + cell[1])
         candidates[i, 1] = DETECTOR_STRIDE * (rows[i] + cell[2])
-        candidates[i, 2] = DETECTOR_USUAL_FACE * math.exp(cell[3])
+        candidates[i, 2] = usual_face * math.exp(cell[3])
         candidates[i, 3] = math.atan2(cell[5], cell[4])
         candidates[i, 4] = 1 / (1 + math.exp(-cell[0]))
     return distinct(candidates)

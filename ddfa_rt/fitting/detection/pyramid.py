@@ -11,7 +11,7 @@ from ddfa_rt.backends.protocol import Backend, Image, Tile
 from ddfa_rt.base import geometry
 from ddfa_rt.base.arrays import FloatArray
 from ddfa_rt.fitting.detection.cells import decode
-from ddfa_rt.networks.architecture import DETECTOR_LARGEST_FACE, DETECTOR_SMALLEST_FACE, DETECTOR_TILE
+from ddfa_rt.networks.architecture import DETECTOR_TILE, FaceSizes
 
 MIN_SCORE, MIN_TURNED_SCORE = 0.3, 0.6  # Low, since the cascade checks every candidate.
 TILE_OVERLAP = 32
@@ -21,7 +21,7 @@ Area = tuple[float, float, float, float]
 
 
 @lru_cache(maxsize=64)
-def tiles(area: Area, smallest_face: float) -> tuple[Tile, ...]:
+def tiles(area: Area, smallest_face: float, known: FaceSizes) -> tuple[Tile, ...]:
     """Tiles that cover the area for every size of face from the smallest up."""
 
     def spans(low: float, high: float, step: float) -> list[tuple[float, int]]:
@@ -35,8 +35,8 @@ def tiles(area: Area, smallest_face: float) -> tuple[Tile, ...]:
 
     x0, y0, x1, y1 = area
     found: list[Tile] = []
-    step = smallest_face / DETECTOR_SMALLEST_FACE
-    while not found or step / 2 * DETECTOR_LARGEST_FACE < 1.1 * min(x1 - x0, y1 - y0):
+    step = smallest_face / known.smallest
+    while not found or step / 2 * known.largest < 1.1 * min(x1 - x0, y1 - y0):
         # The network knows rolls up to about 45 degrees. Turning the finest level too would double the whole cost.
         turns = range(4 if found else 1)
         for (y, down), (x, across), turn in itertools.product(spans(y0, y1, step), spans(x0, x1, step), turns):
@@ -46,22 +46,22 @@ def tiles(area: Area, smallest_face: float) -> tuple[Tile, ...]:
 
 
 @lru_cache(maxsize=64)
-def _parts(area: Area, smallest_face: float, turns: int | None) -> tuple[Tile, ...]:
-    return tuple(tile for tile in tiles(area, smallest_face) if turns is None or tile.turns in (0, turns))
+def _parts(area: Area, smallest_face: float, known: FaceSizes, turns: int | None) -> tuple[Tile, ...]:
+    return tuple(tile for tile in tiles(area, smallest_face, known) if turns is None or tile.turns in (0, turns))
 
 
 class PyramidDetector:
-    def __init__(self, backend: Backend) -> None:
-        self._backend = backend
+    def __init__(self, backend: Backend, known: FaceSizes) -> None:
+        self._backend, self._known = backend, known
 
     def parts(self, area: Area, smallest_face: float, turns: int | None = None) -> Sequence[Tile]:
         """The whole search; or its upright tiles with those that have one number of turns."""
-        return _parts(area, smallest_face, turns)
+        return _parts(area, smallest_face, self._known, turns)
 
     def find(self, image: Image, parts: Sequence[Tile]) -> FloatArray:
         found = []
         for tile, cells in zip(parts, self._backend.scan(image, parts), strict=True):
-            candidates = decode(cells, MIN_TURNED_SCORE if tile.turns else MIN_SCORE)
+            candidates = decode(cells, MIN_TURNED_SCORE if tile.turns else MIN_SCORE, float(self._known.usual))
             if len(candidates):
                 angle = tile.turns * math.pi / 2
                 from_middle = candidates[:, :2] - (tile.width / 2 - 0.5, tile.height / 2 - 0.5)

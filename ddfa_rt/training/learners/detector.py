@@ -32,7 +32,8 @@ def new_detector(recipe: Recipe) -> Detector:
 def train_detector(workspace: Workspace, recipe: Recipe, model: FaceModel, corpus: Corpus, deadline: float) -> bool:
     """Continue `work/detector.pt`. False if the deadline came before the last step."""
     schedule = recipe.detector
-    collagers = [Collager(sampler) for sampler in new_samplers(corpus, model, recipe.workers)]
+    known = recipe.architecture.detector_faces
+    collagers = [Collager(sampler, known) for sampler in new_samplers(corpus, model, recipe.workers)]
     detector = new_detector(recipe).to(recipe.device)
     learner = Learner(workspace, "detector", detector, schedule)
     losses = [partial(_loss, detector, collager, schedule.batch_size) for collager in collagers]
@@ -42,7 +43,7 @@ def train_detector(workspace: Workspace, recipe: Recipe, model: FaceModel, corpu
         if not learner.train(losses, round(share * schedule.steps), deadline):
             return False
         if share in MINE_AT:
-            corpus.false_alarms = _false_alarms(learner.average, corpus)
+            corpus.false_alarms = _false_alarms(learner.average, corpus, known.usual)
             workspace.save("false_alarms.npz", images=corpus.false_alarms)
     return True
 
@@ -61,13 +62,14 @@ def _loss(detector: nn.Module, collager: Collager, batch_size: int) -> tuple[Ten
 
 
 @torch.no_grad()
-def _false_alarms(detector: nn.Module, corpus: Corpus) -> np.ndarray:
+def _false_alarms(detector: nn.Module, corpus: Corpus, usual_face: float) -> np.ndarray:
     """Canvases around whatever the detector takes for a face in the scenes."""
     found = []
     for scene in corpus.scenes:
         for zoom in (1.3, 0.7, 0.35):
             view = cv2.resize(scene, None, fx=zoom, fy=zoom, interpolation=cv2.INTER_AREA)
-            candidates = decode(run_network(detector, view[None, ..., None])[0].cpu().numpy(), FALSE_ALARM_SCORE)
+            cells = run_network(detector, view[None, ..., None])[0].cpu().numpy()
+            candidates = decode(cells, FALSE_ALARM_SCORE, float(usual_face))
             for x, y, size, roll, _ in candidates[:FALSE_ALARMS_A_VIEW] / [zoom, zoom, zoom, 1, 1]:
                 found.append(square_of(scene, np.array([x, y]), size / FACE_SIZE, roll, canvas.SIZE))
     return np.array(found, np.uint8).reshape(-1, canvas.SIZE, canvas.SIZE)

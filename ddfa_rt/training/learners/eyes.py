@@ -7,11 +7,13 @@ import torch
 from torch import Tensor, nn
 
 from ddfa_rt.backends.cpu.eyes import BLINK, DOWN, HIDDEN, IN, OUT, SQUINT, UP, WIDE
+from ddfa_rt.backends.cpu.kernels import CpuKernels
+from ddfa_rt.backends.eye_pass import EyePass
 from ddfa_rt.base import geometry
 from ddfa_rt.base.arrays import Float32Array, UInt8Array
 from ddfa_rt.morphable.face_model import FaceModel
 from ddfa_rt.morphable.layout import EXPRESSION
-from ddfa_rt.networks.architecture import HELPERS, Architecture
+from ddfa_rt.networks.architecture import Architecture
 from ddfa_rt.networks.modules import Regressor
 from ddfa_rt.training.labels.corpus import Corpus
 from ddfa_rt.training.learners.learner import Learner, channels_last, run_network
@@ -29,13 +31,13 @@ SELF_LABEL_AT = (0.3, 0.6)
 LOSS_WEIGHTS = (1.8, 0.5, 0.5, 1, 1)
 
 
-def new_eye_network() -> Regressor:
-    return channels_last(Regressor(HELPERS["eyes"]))
+def new_eye_network(architecture: Architecture) -> Regressor:
+    return channels_last(Regressor(architecture.helpers["eyes"]))
 
 
 def train_eyes(workspace: Workspace, recipe: Recipe, model: FaceModel, corpus: Corpus, deadline: float) -> bool:
     """Continue `work/eyes.pt`. False if the deadline came before the last step."""
-    network = new_eye_network().to(recipe.device)
+    network = new_eye_network(recipe.architecture).to(recipe.device)
     schedule = recipe.eyes
     samplers = [
         EyeSampler(sampler, recipe.architecture, schedule.batch_size)
@@ -54,6 +56,7 @@ class EyeSampler:
     def __init__(self, sampler: Sampler, architecture: Architecture, faces: int) -> None:
         self._sampler, self._faces = sampler, faces
         self._passes = Passes(sampler.painter.model, architecture, faces, "cpu")
+        self._eyes = EyePass(CpuKernels(), sampler.painter.model, architecture, self._passes.buffers)
 
     def draw(self) -> tuple[UInt8Array, Float32Array, Float32Array]:
         """For each eye: the network's input, what it should read, and how much each reading counts."""
@@ -98,9 +101,9 @@ class EyeSampler:
 
     def _crops(self, images: list[UInt8Array], parameters: Float32Array) -> UInt8Array:
         self._passes.load(images, parameters)
-        for step in self._passes.batch.eye_features.values():
+        for step in self._eyes.features.values():
             step()
-        return np.array(self._passes.batch.eye_inputs["image"])
+        return np.array(self._eyes.inputs["image"])
 
     def _spoiled(self, image: UInt8Array, points: Float32Array, scale: float) -> UInt8Array:
         """Only the band of the image that holds the eyes, since the rest is never seen."""

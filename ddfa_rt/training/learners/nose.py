@@ -11,7 +11,7 @@ from ddfa_rt.base.arrays import Float32Array, FloatArray
 from ddfa_rt.fitting import nose
 from ddfa_rt.fitting.patches import helper_input
 from ddfa_rt.morphable.face_model import FaceModel
-from ddfa_rt.networks.architecture import HELPERS, PITCH_CLASSES_DEG, YAW_CLASSES_DEG
+from ddfa_rt.networks.architecture import Architecture
 from ddfa_rt.networks.modules import Regressor
 from ddfa_rt.training.labels.corpus import Corpus
 from ddfa_rt.training.learners.learner import Learner, channels_last, run_network
@@ -23,15 +23,16 @@ VIEWS = 3  # Of each degraded canvas, which costs more to make than to learn fro
 CLASS_SOFTNESS_DEG = 5
 
 
-def new_nose_networks() -> nn.ModuleDict:
-    return channels_last(nn.ModuleDict({name: Regressor(HELPERS[name]) for name in ("nose_finder", "nose_pose")}))
+def new_nose_networks(architecture: Architecture) -> nn.ModuleDict:
+    networks = {name: Regressor(architecture.helpers[name]) for name in ("nose_finder", "nose_pose")}
+    return channels_last(nn.ModuleDict(networks))
 
 
 def train_nose(workspace: Workspace, recipe: Recipe, model: FaceModel, corpus: Corpus, deadline: float) -> bool:
     """Continue `work/nose.pt`. False if the deadline came before the last step."""
-    networks = new_nose_networks().to(recipe.device)
+    networks = new_nose_networks(recipe.architecture).to(recipe.device)
     losses = [
-        partial(_loss, networks, sampler, recipe.nose.batch_size)
+        partial(_loss, networks, sampler, recipe.architecture, recipe.nose.batch_size)
         for sampler in new_samplers(corpus, model, recipe.workers)
     ]
     return Learner(workspace, "nose", networks, recipe.nose).train(losses, recipe.nose.steps, deadline)
@@ -44,14 +45,15 @@ def nose_squares(model: FaceModel, truth: Float32Array) -> FloatArray:
     return squares
 
 
-def fit_constants(model: FaceModel, truth: Float32Array) -> nose.Constants:
+def fit_constants(model: FaceModel, architecture: Architecture, truth: Float32Array) -> nose.Constants:
     """The constants with which Algorithm 1, given the true nose and pose, best matches these upright faces."""
-    points, noses, means = model.landmarks.in_image(truth)[..., :2], nose_squares(model, truth), nose.PosedMeans(model)
+    points, noses = model.landmarks.in_image(truth)[..., :2], nose_squares(model, truth)
+    means = nose.PosedMeans(model, architecture)
     yaw, pitch, _ = geometry.euler_degrees(geometry.rotation(truth))
     poses = zip(
         *(
             np.abs(angles[:, None] - classes).argmin(1)
-            for angles, classes in ((yaw, YAW_CLASSES_DEG), (pitch, PITCH_CLASSES_DEG))
+            for angles, classes in ((yaw, architecture.yaw_classes_deg), (pitch, architecture.pitch_classes_deg))
         ),
         strict=True,
     )
@@ -72,7 +74,9 @@ def fit_constants(model: FaceModel, truth: Float32Array) -> nose.Constants:
     return nose.Constants(float(box_scale), float(width_scale), float(drop))
 
 
-def nose_batch(sampler: Sampler, count: int) -> tuple[dict[str, np.ndarray], dict[str, np.ndarray]]:
+def nose_batch(
+    sampler: Sampler, architecture: Architecture, count: int
+) -> tuple[dict[str, np.ndarray], dict[str, np.ndarray]]:
     """Each network's input, and what they should say."""
     random, model = sampler.random, sampler.painter.model
     samples = sampler.draw(count, repaint_share=0.03)
@@ -80,11 +84,14 @@ def nose_batch(sampler: Sampler, count: int) -> tuple[dict[str, np.ndarray], dic
     faces, noses = sampler.rough_squares(truth), nose_squares(model, truth)
     seen = noses + random.normal(0, 1, noses.shape) * np.column_stack([0.07 * noses[:, [2, 2, 2]], 0 * noses[:, 2]])
     seen[:, 3] = faces[:, 3].clip(-0.6, 0.6)
-    views = {"nose_finder": nose.widened(faces, nose.FACE_CONTEXT), "nose_pose": nose.widened(seen, nose.NOSE_CONTEXT)}
+    views = {
+        "nose_finder": nose.widened(faces, architecture.nose_finder_context),
+        "nose_pose": nose.widened(seen, architecture.nose_pose_context),
+    }
     inputs = {
         name: np.concatenate(
             [
-                helper_input(name, image, rows)
+                helper_input(architecture.helpers[name], image, rows)
                 for image, rows in zip(samples.images, np.split(squares, count), strict=True)
             ]
         )
@@ -96,22 +103,27 @@ def nose_batch(sampler: Sampler, count: int) -> tuple[dict[str, np.ndarray], dic
     yaw, pitch, _ = geometry.euler_degrees(geometry.rotation(truth))
     classes = {
         name: -(((angle[:, None] - steps) / CLASS_SOFTNESS_DEG) ** 2) / 2
-        for name, angle, steps in (("yaw", yaw, YAW_CLASSES_DEG), ("pitch", pitch, PITCH_CLASSES_DEG))
+        for name, angle, steps in (
+            ("yaw", yaw, architecture.yaw_classes_deg),
+            ("pitch", pitch, architecture.pitch_classes_deg),
+        )
     }
     return inputs, {"has_face": has_face, "place": place, **classes}
 
 
-def _loss(networks: nn.ModuleDict, sampler: Sampler, count: int) -> tuple[Tensor, dict[str, float]]:
-    inputs, arrays = nose_batch(sampler, count)
+def _loss(
+    networks: nn.ModuleDict, sampler: Sampler, architecture: Architecture, count: int
+) -> tuple[Tensor, dict[str, float]]:
+    inputs, arrays = nose_batch(sampler, architecture, count)
     found, logits = (run_network(networks[name], inputs[name]) for name in ("nose_finder", "nose_pose"))
     wanted = {name: torch.tensor(array, dtype=torch.float32, device=found.device) for name, array in arrays.items()}
-    has_face = wanted["has_face"]
+    has_face, yaws = wanted["has_face"], len(architecture.yaw_classes_deg)
     parts = {
         "presence": nn.functional.binary_cross_entropy_with_logits(found[:, 0], has_face),
         "place": 10 * ((found[:, 1:] - wanted["place"]).abs().mean(1) * has_face).mean(),
         **{
             name: (nn.functional.cross_entropy(part, wanted[name].softmax(1), reduction="none") * has_face).mean()
-            for name, part in (("yaw", logits[:, : nose.YAWS]), ("pitch", logits[:, nose.YAWS :]))
+            for name, part in (("yaw", logits[:, :yaws]), ("pitch", logits[:, yaws:]))
         },
     }
     return torch.stack(list(parts.values())).sum(), {name: float(value.detach()) for name, value in parts.items()}

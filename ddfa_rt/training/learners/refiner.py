@@ -10,10 +10,10 @@ from torch import Tensor, nn
 from ddfa_rt.base import geometry
 from ddfa_rt.base.arrays import Float32Array
 from ddfa_rt.fitting.patches import helper_input
-from ddfa_rt.fitting.refinement import PATCH_MM, landmark_squares
+from ddfa_rt.fitting.refinement import landmark_squares
 from ddfa_rt.morphable.face_model import FaceModel
 from ddfa_rt.morphable.layout import IDENTITY, PARAMETER_COUNT
-from ddfa_rt.networks.architecture import HELPERS
+from ddfa_rt.networks.architecture import Architecture
 from ddfa_rt.networks.modules import Regressor
 from ddfa_rt.training.labels.corpus import Corpus
 from ddfa_rt.training.learners.learner import Learner, channels_last, load_average, run_network
@@ -29,8 +29,8 @@ from ddfa_rt.training.workspace import Workspace
 JOLT, IDENTITY_JOLT = 0.04, 0.15
 
 
-def new_refiner() -> Regressor:
-    refiner = channels_last(Regressor(HELPERS["refiner"]))
+def new_refiner(architecture: Architecture) -> Regressor:
+    refiner = channels_last(Regressor(architecture.refiner))
     nn.init.zeros_(refiner.head.weight)
     return refiner
 
@@ -44,9 +44,9 @@ def train_refiner(workspace: Workspace, recipe: Recipe, model: FaceModel, corpus
     fits[photos] = passes.align(list(stages)[-2:], [corpus.photos[photo] for photo in photos], start)[
         :, :PARAMETER_COUNT
     ]
-    refiner = new_refiner().to(recipe.device)
+    refiner = new_refiner(recipe.architecture).to(recipe.device)
     batches = [
-        partial(refiner_batch, corpus, model, fits, recipe.refiner.batch_size, random)
+        partial(refiner_batch, corpus, model, recipe.architecture, fits, recipe.refiner.batch_size, random)
         for random in np.random.default_rng().spawn(recipe.workers)
     ]
     losses = [partial(_loss, refiner, batch) for batch in batches]
@@ -54,7 +54,12 @@ def train_refiner(workspace: Workspace, recipe: Recipe, model: FaceModel, corpus
 
 
 def refiner_batch(
-    corpus: Corpus, model: FaceModel, fits: Float32Array, count: int, random: np.random.Generator
+    corpus: Corpus,
+    model: FaceModel,
+    architecture: Architecture,
+    fits: Float32Array,
+    count: int,
+    random: np.random.Generator,
 ) -> tuple[np.ndarray, np.ndarray]:
     """The network's input, and (N, 68, 2) moves in millimetres of the upright face."""
     photos = [corpus.pick("taught", random) or 0 for _ in range(count)]
@@ -65,16 +70,16 @@ def refiner_batch(
         model.landmarks.in_image(truth)[..., :2]
         + corpus.detail_mm[photos] * geometry.pixels_per_mm(truth)[:, None, None]
     )
-    inputs, moves = [], []
+    inputs, moves, patch_mm = [], [], architecture.refiner_patch_mm
     for photo, start, points in zip(photos, starts, wanted, strict=True):
         grey = np.asarray(cv2.cvtColor(corpus.photos[photo], cv2.COLOR_BGR2GRAY), np.uint8)
         grey = augment.degrade(grey, random, blur=0.4) if random.random() < 0.5 else grey
         if random.random() < 0.5:
             grey, start = grey[:, ::-1], model.mirrored(start, grey.shape[1])
             points = points[list(MIRRORED_LANDMARKS)] * [-1, 1] + [grey.shape[1] - 1, 0]
-        squares = landmark_squares(model, start)
-        inputs.append(helper_input("refiner", grey, squares))
-        moves.append((points - squares[:, :2]) @ geometry.planar_turn(squares[0, 3]) * PATCH_MM / squares[0, 2])
+        squares = landmark_squares(model, start, patch_mm)
+        inputs.append(helper_input(architecture.refiner, grey, squares))
+        moves.append((points - squares[:, :2]) @ geometry.planar_turn(squares[0, 3]) * patch_mm / squares[0, 2])
     return np.concatenate(inputs), np.array(moves, np.float32)
 
 

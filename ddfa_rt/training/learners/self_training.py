@@ -9,7 +9,7 @@ from torch import nn
 from ddfa_rt.base import geometry
 from ddfa_rt.base.arrays import Float32Array
 from ddfa_rt.morphable.face_model import BLINKS, FaceModel
-from ddfa_rt.morphable.layout import EXPRESSION, PARAMETER_COUNT
+from ddfa_rt.morphable.layout import CONFIDENCE, EXPRESSION, FIT_SIZE, PARAMETER_COUNT
 from ddfa_rt.training.labels.corpus import Corpus
 from ddfa_rt.training.learners.passes import Passes
 from ddfa_rt.training.synthesis.samples import disturbed
@@ -32,15 +32,15 @@ def label(
     """(N, 257): the mean fit over flips and crops of each photo, NaN where they disagree."""
     images = [corpus.photos[photo] for photo in photos]
     sizes = np.array([image.shape[1::-1] for image in images], np.float32)
-    best = np.zeros((len(images), PARAMETER_COUNT + 1), np.float32)
+    best = np.zeros((len(images), FIT_SIZE), np.float32)
     starts = [corpus.labels[photos], corpus.teacher[photos]]
     for x, y, side in GUESSES:
         starts.append(model.frontal_start(np.column_stack([sizes * [x, y], sizes.min(1) * side, np.zeros(len(sizes))])))
     for start in starts:
-        todo = np.flatnonzero(np.isfinite(start).all(1) & (best[:, -1] < 0.9))
+        todo = np.flatnonzero(np.isfinite(start).all(1) & (best[:, CONFIDENCE] < 0.9))
         if len(todo):
             fits = passes.align(stages, [images[i] for i in todo], start[todo])
-            better = fits[:, -1] > best[todo, -1]
+            better = fits[:, CONFIDENCE] > best[todo, CONFIDENCE]
             best[todo[better]] = fits[better]
 
     views = []
@@ -61,6 +61,6 @@ def label(
     spread = np.linalg.norm(points - points.mean(0), axis=-1).mean((0, 2)) / np.maximum(
         geometry.pixels_per_mm(mean), 1e-9
     )
-    keep = (spread < SPREAD_LIMIT_MM) & (mean[:, -1] > CONFIDENCE_LIMIT)
+    keep = (spread < SPREAD_LIMIT_MM) & (mean[:, CONFIDENCE] > CONFIDENCE_LIMIT)
     log.info("self-labelled %d of %d photos; median spread %.2f mm", keep.sum(), len(keep), np.median(spread))
     return np.where(keep[:, None], mean[:, :PARAMETER_COUNT], np.nan).astype(np.float32)

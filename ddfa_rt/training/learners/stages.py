@@ -10,7 +10,7 @@ from torch import Tensor, nn
 
 from ddfa_rt.base import geometry
 from ddfa_rt.morphable.face_model import FaceModel
-from ddfa_rt.morphable.layout import PARAMETER_COUNT, POSE
+from ddfa_rt.morphable.layout import CONFIDENCE, PARAMETER_COUNT, POSE
 from ddfa_rt.networks.architecture import Architecture
 from ddfa_rt.networks.modules import Stage
 from ddfa_rt.training.labels.corpus import Corpus
@@ -84,7 +84,7 @@ def _loss(
     regenerator: Regenerator | None,
     regenerated_share: float,
 ) -> tuple[Tensor, dict[str, float]]:
-    fits, random = passes.batch.fits, sampler.random
+    fits, random = passes.buffers.fits, sampler.random
     samples = sampler.draw(len(fits))
     passes.load(samples.images, samples.start)
     truth, has_face = passes.tensor(samples.truth), passes.tensor(samples.has_face)
@@ -94,7 +94,7 @@ def _loss(
         forget[POSE] = 0
         forget[POSE.stop :].clamp_(LEAST_FORGETTING, 1)
         inputs, change = passes.run(stage)
-        loss, error = cost(inputs["state"], change, passes.tensor(passes.batch.transforms), truth, has_face)
+        loss, error = cost(inputs["state"], change, passes.tensor(passes.buffers.transforms), truth, has_face)
         losses.append(loss.mean())
         figures[f"stage {number + 1} median mm"] = float(error[has_face].median())
         fits[:] = disturbed(
@@ -104,7 +104,7 @@ def _loss(
             chosen = samples.has_face & (random.random(len(fits)) < regenerated_share)
             fits[chosen, :PARAMETER_COUNT] = regenerator.regenerate(samples.truth[chosen], number, random)
     sampler.continue_clips(samples, fits)
-    fooled = np.flatnonzero(~samples.has_face & (fits[:, PARAMETER_COUNT] > DECOY_CONFIDENCE))
+    fooled = np.flatnonzero(~samples.has_face & (fits[:, CONFIDENCE] > DECOY_CONFIDENCE))
     sampler.decoys += [(samples.images[index], fits[index, :PARAMETER_COUNT].copy()) for index in fooled]
     total = torch.stack(losses).mean()
     return total, {**figures, "loss": float(total.detach())}

@@ -8,11 +8,9 @@ import numpy as np
 from ddfa_rt.base import geometry
 from ddfa_rt.base.arrays import Float32Array, FloatArray, UInt8Array
 from ddfa_rt.networks.architecture import (
-    DETECTOR_LARGEST_FACE,
     DETECTOR_OUTPUTS,
-    DETECTOR_SMALLEST_FACE,
     DETECTOR_STRIDE,
-    DETECTOR_USUAL_FACE,
+    FaceSizes,
 )
 from ddfa_rt.training.synthesis import augment, canvas
 from ddfa_rt.training.synthesis.samples import FACE_SIZE, Sampler
@@ -30,7 +28,8 @@ class Collage(NamedTuple):
 
 
 class Collager:
-    def __init__(self, sampler: Sampler) -> None:
+    def __init__(self, sampler: Sampler, known: FaceSizes) -> None:
+        self._known = known
         self.sampler, self.random = sampler, sampler.random
         self.corpus, self.model = sampler.painter.corpus, sampler.painter.model
 
@@ -72,7 +71,7 @@ class Collager:
         return Collage(augment.degrade(image, random, blur=0.2), cells)
 
     def _face_size(self) -> float:
-        return float(np.exp(self.random.uniform(np.log(DETECTOR_SMALLEST_FACE - 1), np.log(DETECTOR_LARGEST_FACE + 2))))
+        return float(np.exp(self.random.uniform(np.log(self._known.smallest - 1), np.log(self._known.largest + 2))))
 
     def _place(
         self, grey: np.ndarray, parameters: Float32Array, centre: FloatArray, size: float, cells: Float32Array
@@ -88,14 +87,14 @@ class Collager:
         to_face = np.column_stack([linear, (box[:2] + box[2:]) / 2 - linear @ centre])
         warp = to_photo @ np.vstack([to_face, [0, 0, 1]])
         grey = cv2.blur(grey, (max(round(np.linalg.norm(warp[0, :2]) * random.uniform(0.4, 1.1)), 1) | 1,) * 2)
-        if size < 2 * DETECTOR_LARGEST_FACE - 15:
+        if size < 2 * self._known.largest - 15:
             offset = (centre - _CELLS) / DETECTOR_STRIDE
             distance = np.linalg.norm(offset, axis=-1)
             cells[distance < 0.75 + size / 50, 0] = np.nan
             cells[distance < 0.8, 0] = 1
             near = distance < 1.3
             cells[near, 1:3] = offset[near]
-            cells[near, 3:] = np.log(size / DETECTOR_USUAL_FACE), np.cos(roll), np.sin(roll)
+            cells[near, 3:] = np.log(size / self._known.usual), np.cos(roll), np.sin(roll)
         flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
         return np.asarray(
             cv2.warpAffine(grey, warp, (SIZE, SIZE), flags=flags, borderMode=cv2.BORDER_REPLICATE), np.uint8

@@ -9,7 +9,7 @@ import numpy as np
 from ddfa_rt.base import geometry
 from ddfa_rt.base.arrays import BoolArray, Float32Array, FloatArray, UInt8Array
 from ddfa_rt.morphable.face_model import FaceModel
-from ddfa_rt.morphable.layout import EXPRESSION, PARAMETER_COUNT, SHAPE
+from ddfa_rt.morphable.layout import CONFIDENCE, EXPRESSION, PARAMETER_COUNT, SHAPE
 from ddfa_rt.training.labels.corpus import Corpus, square_of
 from ddfa_rt.training.synthesis import augment, canvas, props
 
@@ -73,12 +73,12 @@ class Sampler:
         return Samples(images, truth, start, has_face, clean)
 
     def continue_clips(self, samples: Samples, fits: Float32Array) -> None:
-        """Show some of these faces again in the next batch, seeded by their own (N, 258) fits.
+        """Show some of these faces again in the next batch, seeded by their own fits.
 
         Since the crop follows the seed, to move the seed is to move the head. The expression changes too.
         """
         random = self.random
-        held = samples.has_face & (fits[:, PARAMETER_COUNT] > 0.5) & (random.random(len(fits)) < CLIP_SHARE)
+        held = samples.has_face & (fits[:, CONFIDENCE] > 0.5) & (random.random(len(fits)) < CLIP_SHARE)
         seeds = disturbed(fits[:, :PARAMETER_COUNT], random.exponential(0.5, len(fits)).clip(0, 3), random)
         expression = seeds[:, EXPRESSION]
         expression += random.random((len(fits), 1)) * (np.roll(expression, 1, axis=0) - expression)

@@ -16,6 +16,7 @@ from ddfa_rt.backends.cuda.torch_networks import TorchNetworks
 from ddfa_rt.backends.protocol import CudaUnavailableError
 from ddfa_rt.fitting import cuda_startup as startup
 from ddfa_rt.fitting.cascade import Cascade
+from ddfa_rt.morphable.layout import CONFIDENCE, EXPRESSION
 from ddfa_rt.networks.onnx_graph import network_graph
 
 
@@ -104,10 +105,10 @@ def test_backend_matches_float32_on_the_cpu(host_gpu, mock_tensorrt, model, port
     wanted = Cascade(CpuBackend(model, 1, exact=True), model, 3).run(images, starts)
     for points, wanted_points in zip(*map(model.face_model.landmarks.in_image, (fits, wanted)), strict=True):
         assert gap(points, wanted_points) < 0.002
-    assert wanted[:, -1].min() > 0.9
+    assert wanted[:, CONFIDENCE].min() > 0.9
     assert host_gpu.launches == 1
     assert host_gpu.uploaded < large.size / 3
-    assert np.abs(fits - wanted)[:, 205:].max() < 0.03
+    assert np.abs(fits - wanted)[:, EXPRESSION.start : CONFIDENCE + 1].max() < 0.03
 
 
 @pytest.fixture

@@ -11,11 +11,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
-from ddfa_rt.backends.buffers import Batch, Guide, frame_record
+from ddfa_rt.backends.buffers import Buffers, Guide, frame_record
 from ddfa_rt.backends.cpu.kernels import KERNELS, CpuKernels
 from ddfa_rt.backends.cuda import sources
 from ddfa_rt.backends.cuda.backend import CudaBackend
+from ddfa_rt.backends.eye_pass import EyePass
 from ddfa_rt.base import geometry
+from ddfa_rt.morphable.layout import CHANGE_SIZE, CONFIDENCE, FIT_SIZE
 from ddfa_rt.networks.architecture import Architecture
 from ddfa_rt.training.shape.morphable import with_anchors
 
@@ -35,36 +37,39 @@ def to_host(array):
 
 def run_twins(gpu, face_model, architecture, image, fits):
     """Every buffer after one stage's kernels, from numba and from CUDA. The last face is not live."""
-    changes = np.random.default_rng(1).normal(0, 0.1, fits.shape).astype(np.float32)
+    changes = np.random.default_rng(1).normal(0, 0.1, (len(fits), CHANGE_SIZE)).astype(np.float32)
     readings = np.random.default_rng(2).normal(0.2, 0.5, (2 * len(fits), 5)).astype(np.float32)
     cuda = bare_backend(gpu, face_model)
     results = []
     for kernels in (CpuKernels(), cuda):
-        batch = Batch(kernels, Guide(kernels, face_model, architecture), architecture, len(fits))
+        buffers = Buffers(kernels, Guide(kernels, face_model, architecture), architecture, len(fits))
+        eyes = EyePass(kernels, face_model, architecture, buffers)
         pixels = kernels.allocate(image)
         records = np.tile(frame_record(np.array(image, order="C")), (len(fits), 1))
         records[:, 0] = pixels.ctypes.data if kernels is not cuda else gpu.address(pixels)
         records[-1, 0] = 0
         with gpu.current():
             for buffer, values in (
-                (batch.frames, records),
-                (batch.fits, fits),
-                (batch.changes, changes),
-                (batch.eye_readings, readings),
+                (buffers.frames, records),
+                (buffers.fits, fits),
+                (buffers.changes, changes),
+                (eyes.output, readings),
             ):
                 buffer[...] = kernels.allocate(values)
-            for step in (*batch.features.values(), *batch.eye_features.values(), batch.update, batch.eye_update):
+            for step in (*buffers.features.values(), *eyes.features.values(), buffers.update, eyes.update):
                 step()
             gpu.wait()
-            buffers = {name: getattr(batch, name) for name in ("transforms", "anchors", "greys", "fits")} | batch.inputs
-            buffers["eyes"] = batch.eye_inputs["image"].reshape(len(fits), -1)
-            results.append({name: to_host(array) for name, array in buffers.items()})
+            arrays = {
+                name: getattr(buffers, name) for name in ("transforms", "anchors", "greys", "fits")
+            } | buffers.inputs
+            arrays["eyes"] = eyes.inputs["image"].reshape(len(fits), -1)
+            results.append({name: to_host(array) for name, array in arrays.items()})
     return results
 
 
 def varied_fits(count):
     random = np.random.default_rng(0)
-    fits = np.zeros((count, 258), np.float32)
+    fits = np.zeros((count, FIT_SIZE), np.float32)
     fits[:, :4] = geometry.turn(random.normal(0, [0.4, 0.9, 1.5], (count, 3))) * random.choice([-1, 1], (count, 1))
     fits[:, :4] *= np.sqrt(np.geomspace(0.2, 4, count))[:, None]
     fits[:, 4:6] = random.uniform(20, 300, (count, 2))
@@ -94,7 +99,7 @@ def test_a_fit_that_is_no_longer_finite_loses_confidence(gpu, model, portrait):
     fits = varied_fits(4)
     fits[0, :4], fits[1, 4], fits[2, :4] = np.nan, np.inf, 0
     for buffers in run_twins(gpu, model.face_model, Architecture(), portrait, fits):
-        assert buffers["fits"][:3, -1].tolist() == [0, 0, 0]
+        assert buffers["fits"][:3, CONFIDENCE].tolist() == [0, 0, 0]
 
 
 def shrunk(gpu, model, image, tiles):
