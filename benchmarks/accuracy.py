@@ -1,21 +1,21 @@
 """Accuracy on still photos, beside MediaPipe in the same run. docs/benchmarks.md describes the folder and the scores.
 
-python benchmarks/accuracy.py EVAL_FOLDER [--only aflw2000,helen]
+python benchmarks/accuracy.py EVAL_FOLDER [--landmarker face_landmarker.task] [--only aflw2000,helen]
 """
 
-import csv
 import itertools
 import json
 from collections import defaultdict
 from collections.abc import Callable
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import peer
 import scoring
-from timing import parser_for, timed
+from eval_sets import labelled, padded, table
+from scoring import TEMPLATE, best_match
+from timing import parser_of_measures, timed
 
 import ddfa_rt
 from ddfa_rt.base import geometry
@@ -29,23 +29,6 @@ Finder = Callable[[UInt8Array], list[FloatArray]]
 """Gives the (68, 3) landmarks of each face in a photo."""
 Options = dict[str, Any]
 OPEN_EYE = 0.15  # The least gap between the lids, by the set's own points, as a share of the eye's width.
-TEMPLATE = open_model().face_model.landmarks.mean
-
-
-def labelled(folder: Path) -> tuple[list[UInt8Array], dict[str, Any]]:
-    with np.load(folder / "labels.npz") as labels:
-        return [ddfa_rt.read_image(folder / name) for name in labels["files"]], dict(labels)
-
-
-def padded(image: UInt8Array) -> UInt8Array:
-    border = round(0.3 * len(image))
-    return np.pad(image, ((border, border), (border, border), (0, 0)), constant_values=110)
-
-
-def best_match(faces: list[FloatArray], truth: FloatArray) -> FloatArray:
-    """The face that overlaps the true one most; NaN if none does."""
-    overlaps = [scoring.overlap(geometry.bounding_box(face), geometry.bounding_box(truth)) for face in faces]
-    return faces[int(np.argmax(overlaps))] if max(overlaps, default=0) > 0 else np.full((68, 3), np.nan)
 
 
 def bins(values: FloatArray, yaw: FloatArray) -> str:
@@ -73,16 +56,18 @@ def aflw2000(folder: Path, options: Options, finders: dict[str, Finder]) -> None
 
 
 def helen(folder: Path, options: Options, finders: dict[str, Finder]) -> None:
+    """The 2D points, outline included, with no box. expression.py scores the lips and lids of the mesh."""
     images, labels = labelled(folder / "helen")
-    truth, results = labels["landmarks"][..., :2], {}
-    for name, refine in (("ddfa-rt", False), ("ddfa-rt, refined", True)):
-        faces = ddfa_rt.Aligner(**options, refine=refine).align_batch(images, geometry.bounding_box(truth)[:, None])
-        results[name] = np.array([face.landmarks_2d for (face,) in faces])
-    if "MediaPipe" in finders:
-        results["MediaPipe"] = np.array(
-            [best_match(finders["MediaPipe"](image), true)[:, :2] for image, true in zip(images, truth, strict=True)]
+    truth = labels["landmarks"][..., :2]
+    found = {
+        name: [[face.landmarks_2d for face in faces] for faces in aligner.align_batch(images)]
+        for name, aligner in (
+            ("ddfa-rt", ddfa_rt.Aligner(**options)),
+            ("ddfa-rt, refined", ddfa_rt.Aligner(**options, refine=True)),
         )
-    for name, points in results.items():
+    } | {name: list(map(find, images)) for name, find in finders.items() if name != "ddfa-rt"}
+    for name, faces in found.items():
+        points = np.array([best_match(each, true)[:, :2] for each, true in zip(faces, truth, strict=True)])
         errors = scoring.pupil_errors(scoring.adapted(points, truth, TEMPLATE[:, :2]), truth)
         print(
             f"  {name}: adapted, inner 51 {np.nanmean(errors[:, 17:]):.2f}, "
@@ -127,12 +112,11 @@ def wider(folder: Path, options: Options, finders: dict[str, Finder]) -> None:
 
 
 def fairface(folder: Path, options: Options, finders: dict[str, Finder]) -> None:
-    with (folder / "fairface/groups.csv").open(newline="") as file:
-        rows = list(csv.reader(file))[1:]
+    rows = table(folder / "fairface/groups.csv")
     for name, find in finders.items():
         found = defaultdict(list)
-        for photo, group, *_ in rows:
-            found[group].append(bool(find(padded(ddfa_rt.read_image(folder / "fairface" / photo)))))
+        for row in rows:
+            found[row["race"]].append(bool(find(padded(ddfa_rt.read_image(folder / "fairface" / row["file"])))))
         print(f"  {name}: " + ", ".join(f"{group} {np.mean(hits):.1%}" for group, hits in sorted(found.items())))
 
 
@@ -200,57 +184,19 @@ def starts(folder: Path, options: Options, finders: dict[str, Finder]) -> None:
     )
 
 
-def gaze(folder: Path, options: Options, finders: dict[str, Finder]) -> None:
-    """Against the gaze of our model fitted to MediaPipe's points: agreement with the teacher, not with the truth."""
-    if "MediaPipe" not in finders:
-        return print("  needs the [mediapipe] extra")
-    from ddfa_rt.training.labels.fitting import Fitter
-
-    model, teacher = open_model(options["model"]), peer.Peer(still=True)
-    fitter, aligner = (
-        Fitter.from_arrays(model.face_model, dict(np.load(model.path / "fitter.npz"))),
-        ddfa_rt.Aligner(**options),
-    )
-    angles = []
-    for image in labelled(folder / "helen")[0]:
-        for points in teacher.points(image):
-            (face,) = aligner.align(image, [geometry.bounding_box(points)])
-            taught = replace(face, parameters=fitter.fit(points.astype(np.float32)).parameters)
-            angles.append(
-                [
-                    np.degrees(np.arccos(np.minimum((taught.gaze * other).sum(-1), 1)))
-                    for other in (face.gaze, -face.pose.rotation[:, 2])
-                ]
-            )
-    return print(
-        "  mean angle to the teacher's gaze on Helen: {:.1f} degrees ({:.1f} for the head's direction alone)".format(
-            *np.mean(angles, (0, 2))
-        )
-    )
-
-
-SETS = {run.__name__: run for run in (aflw2000, helen, closed_eyes, wider, fairface, confidence, gaze, starts)}
-
-
 def main() -> None:
-    parser = parser_for(__doc__)
-    parser.add_argument("folder", type=Path)
-    parser.add_argument("--only", default=",".join(SETS))
-    parser.add_argument("--model")
+    parser = parser_of_measures(__doc__, (aflw2000, helen, closed_eyes, wider, fairface, confidence, starts))
     parser.add_argument("--stages", type=int)
     parser.add_argument("--device", default="cpu")
-    parser.add_argument("--no-peer", action="store_true")
+    peer.add_arguments(parser)
     arguments = parser.parse_args()
     options = {"model": arguments.model, "stages": arguments.stages, "device": arguments.device, "max_faces": 64}
     aligner = ddfa_rt.Aligner(**options)
     finders: dict[str, Finder] = {"ddfa-rt": lambda image: [face.landmarks for face in aligner.align(image)]}
-    if not arguments.no_peer and peer.installed():
-        finders["MediaPipe"] = peer.Peer(still=True, max_faces=64).landmarks
-    for name in arguments.only.split(","):
-        if name not in SETS:
-            parser.error(f"--only has {name}; the sets are {', '.join(SETS)}")
-        print(name)
-        SETS[name](arguments.folder, options, finders)
+    finders |= {name: make(still=True, max_faces=64).landmarks for name, make in peer.available(arguments).items()}
+    for measure in arguments.only:
+        print(measure.__name__)
+        measure(arguments.folder, options, finders)
 
 
 if __name__ == "__main__":

@@ -1,18 +1,21 @@
 """Time a tracked frame, beside MediaPipe in the same run.
 
-    python benchmarks/fps.py VIDEO [--device cuda] [--max-faces 8]
+    python benchmarks/fps.py VIDEO [--landmarker face_landmarker.task] [--eval EVAL_FOLDER] [--device cuda]
 
-Decoding is not timed. Both get the same colour arrays, and take turns so that they meet the same machine.
+--eval adds footage with no face, and portraits. Decoding is not timed, nor is putting the colours in the order that
+each wants. They take turns, so that they meet the same machine.
 """
 
 import multiprocessing
 import sys
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ProcessPoolExecutor
 from itertools import islice
+from pathlib import Path
 from typing import Any
 
+import eval_sets
 import numpy as np
 import peer
 import throughput
@@ -22,49 +25,62 @@ import ddfa_rt
 from ddfa_rt.base.arrays import UInt8Array
 from ddfa_rt.cli import brief_errors
 
-TURN = 30  # Frames that each tracker takes at a time.
+Runs = dict[str, Callable[[UInt8Array], Any]]
+"""Each gives the faces in an image. Ours have names that start with ddfa-rt."""
+TURN = 30  # Frames that each takes at a time.
+NO_FACE_CLIP, NO_FACE_FROM = "video/face_then_none.mov", 72
 
 
-def contenders(options: dict[str, Any], first: UInt8Array) -> dict[str, Callable[[UInt8Array], Any]]:
-    """Each is warm but knows no face yet, so its first search is timed."""
+def trackers(options: dict[str, Any], peers: dict[str, Any]) -> Runs:
     plain, reading = ddfa_rt.Tracker(**options), ddfa_rt.Tracker(**options)
-    runs: dict[str, Callable[[UInt8Array], Any]] = {
+    return {
         "ddfa-rt": plain.update,
-        "  also reading pose, blendshapes, mesh": lambda image: [
-            (f.pose.yaw_deg, f.blendshapes, f.vertices) for f in reading.update(image)
+        "ddfa-rt, reading blendshapes, pose, mesh": lambda image: [
+            (face.blendshapes, face.pose.yaw_deg, face.vertices) for face in reading.update(image)
         ],
+        **{name: make(max_faces=options["max_faces"]).process for name, make in peers.items()},
     }
-    if peer.installed():
-        mesh = peer.Peer(max_faces=options["max_faces"]).mesh
-        runs["MediaPipe"] = lambda image: mesh.process(image).multi_face_landmarks
-    for run in runs.values():
-        for image in (first, first, np.zeros_like(first)):
-            run(image)
-    plain.reset()
-    reading.reset()
-    return runs
 
 
-def compare(path: str, options: dict[str, Any], passes: int) -> None:
+def aligners(options: dict[str, Any], peers: dict[str, Any]) -> Runs:
+    """The peers look for one face, as they do by default."""
+    defaults = {name: value for name, value in options.items() if name != "max_faces"}
+    return {
+        "ddfa-rt, max_faces=1": ddfa_rt.Aligner(**defaults, max_faces=1).align,
+        "ddfa-rt, default options": ddfa_rt.Aligner(**defaults).align,
+        **{name: make(still=True).process for name, make in peers.items()},
+    }
+
+
+def images_of(path: str | Path, start: int, count: int | None) -> Iterator[UInt8Array]:
+    with ddfa_rt.read_video(path) as video:
+        yield from (frame.image for frame in islice(islice(video, start, None), count))
+
+
+def compare(title: str, passes: Iterable[tuple[Runs, Iterator[UInt8Array]]]) -> None:
+    """Each is warmed, then shown a blank frame so that it holds no face, and its first search is timed."""
     times, found = defaultdict(list), defaultdict(list)
-    for _ in range(passes):
-        images = (np.ascontiguousarray(frame.image[..., ::-1]) for frame in ddfa_rt.read_video(path))
-        runs = None
+    for runs, images in passes:
+        warm = False
         while turn := list(islice(images, TURN)):
-            runs = runs or contenders(options, turn[0])
             for name, run in runs.items():
-                for image in turn:
+                given = [image.copy() if name.startswith("ddfa-rt") else peer.as_rgb(image) for image in turn]
+                for image in () if warm else (given[0], given[0], np.zeros_like(given[0])):
+                    run(image)
+                for image in given:
                     milliseconds, faces = timed(run, image)
                     times[name].append(milliseconds)
                     found[name].append(bool(faces))
-    print(f"{'ms a frame':40}{'mean':>8}{'median':>8}{'p99':>8}{'found':>8}")
+            warm = True
+    peers = [name for name in times if not name.startswith("ddfa-rt")]
+    ratios = "   over MediaPipe's mean" if peers else ""
+    print(f"{title + ', ms':42}{'mean':>8}{'median':>8}{'p99':>8}{'found':>8}{ratios}")
     for name, values in times.items():
+        shares = [f"{np.mean(values) / np.mean(times[other]):.2f} x {other}" for other in peers if name not in peers]
         print(
-            f"{name:40}{np.mean(values):8.3f}{np.median(values):8.3f}"
-            f"{np.percentile(values, 99):8.3f}{np.mean(found[name]):8.1%}"
+            f"  {name:40}{np.mean(values):8.3f}{np.median(values):8.3f}"
+            f"{np.percentile(values, 99):8.3f}{np.mean(found[name]):8.1%}   {', '.join(shares)}".rstrip()
         )
-    if "MediaPipe" in times:
-        print(f"ddfa-rt takes {np.mean(times['ddfa-rt']) / np.mean(times['MediaPipe']):.2f} x MediaPipe's mean time")
 
 
 def peak_memory_mb(path: str, options: dict[str, Any]) -> float:
@@ -83,9 +99,20 @@ def main() -> None:
     parser.add_argument("--max-faces", type=int, default=1)
     parser.add_argument("--model")
     parser.add_argument("--passes", type=int, default=3)
+    parser.add_argument("--frames", type=int, help="at most this many a pass")
+    parser.add_argument("--eval", type=Path)
+    peer.add_arguments(parser)
     arguments = parser.parse_args()
     options = {"device": arguments.device, "max_faces": arguments.max_faces, "model": arguments.model}
-    compare(arguments.video, options, arguments.passes)
+    peers, passes, count = peer.available(arguments), range(arguments.passes), arguments.frames
+    compare("A tracked frame", ((trackers(options, peers), images_of(arguments.video, 0, count)) for _ in passes))
+    if arguments.eval:
+        clip = arguments.eval / NO_FACE_CLIP
+        portraits = eval_sets.london_fronts(arguments.eval)[:count]
+        compare(
+            "Footage with no face", ((trackers(options, peers), images_of(clip, NO_FACE_FROM, count)) for _ in passes)
+        )
+        compare("A 384 px portrait", ((aligners(options, peers), iter(portraits)) for _ in passes))
     throughput.report(next(ddfa_rt.read_video(arguments.video)).image, options)
     if sys.platform == "linux":
         with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as alone:

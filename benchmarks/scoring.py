@@ -1,10 +1,16 @@
-"""The measures of AFLW2000-3D. docs/benchmarks.md defines them."""
+"""The measures. docs/benchmarks.md defines them."""
+
+from collections.abc import Sequence
 
 import numpy as np
 from scipy.spatial.transform import Rotation
+from scipy.stats import rankdata
 
 from ddfa_rt.base import geometry
-from ddfa_rt.base.arrays import FloatArray
+from ddfa_rt.base.arrays import BoolArray, FloatArray
+from ddfa_rt.model_folder import open_model
+
+TEMPLATE = open_model().face_model.landmarks.mean  # (68, 3), the head's frame for `adapted`.
 
 
 def errors(predicted: FloatArray, truth: FloatArray) -> FloatArray:
@@ -58,8 +64,17 @@ def pose_errors(rotations: FloatArray, pitch_yaw_roll_deg: FloatArray) -> FloatA
 
 def pupil_errors(predicted: FloatArray, truth: FloatArray) -> FloatArray:
     """(N, 68) distances between 2D points, in per cent of the true distance between the eyes' centres."""
-    pupils = np.linalg.norm(truth[:, 36:42].mean(1) - truth[:, 42:48].mean(1), axis=-1)
-    return 100 * np.linalg.norm(predicted - truth, axis=-1) / pupils[:, None]
+    return 100 * np.linalg.norm(predicted - truth, axis=-1) / pupil_distances(truth)[:, None]
+
+
+def pupil_distances(points: FloatArray) -> FloatArray:
+    return np.asarray(np.linalg.norm(points[:, 36:42].mean(1) - points[:, 42:48].mean(1), axis=-1))
+
+
+def mouth_width_slope(predicted: FloatArray, truth: FloatArray) -> float:
+    """Of the read width against the true one, both over the true pupils' distance. Under 1, smiles are read short."""
+    read, true = (np.linalg.norm(p[:, 54] - p[:, 48], axis=-1) / pupil_distances(truth) for p in (predicted, truth))
+    return float(np.polyfit(true, read, 1)[0])
 
 
 def overlap(first: FloatArray, second: FloatArray) -> FloatArray:
@@ -86,3 +101,41 @@ def cross_view_error(views: FloatArray) -> float:
     )
     matrix, shift = geometry.similarity(first, second)
     return ground_truth_error(first @ np.swapaxes(matrix, 1, 2) + shift, second)
+
+
+def best_match(faces: Sequence[FloatArray], truth: FloatArray) -> FloatArray:
+    """The landmarks that overlap the true ones most; NaN if none do."""
+    overlaps = [overlap(geometry.bounding_box(face), geometry.bounding_box(truth)) for face in faces]
+    return faces[int(np.argmax(overlaps))] if max(overlaps, default=0) > 0 else np.full((68, 3), np.nan)
+
+
+def auc(values: FloatArray, positive: BoolArray) -> float:
+    """The chance that a positive's value is above a negative's, with a tie as half. NaN values are left out."""
+    known = np.isfinite(values)
+    ranks = rankdata(values[known])[positive[known]]
+    return float((ranks.mean() - (len(ranks) + 1) / 2) / (known.sum() - len(ranks)))
+
+
+def runs(flags: BoolArray) -> np.ndarray:
+    """(N, 2): the first and last place of each run of true values."""
+    return np.flatnonzero(np.diff(flags, prepend=False, append=False)).reshape(-1, 2) - [0, 1]
+
+
+def blink_matches(closed: BoolArray, blink_ids: np.ndarray) -> tuple[list[bool], list[int]]:
+    """Whether each run of closed frames is right, and how many runs each labelled blink gets, in one clip.
+
+    A run is right if it comes within a frame of a labelled blink. `blink_ids` is -1 outside those.
+    """
+    near = [set(blink_ids[max(first - 1, 0) : last + 2].tolist()) - {-1} for first, last in runs(closed)]
+    labelled = np.unique(blink_ids[blink_ids >= 0])
+    return [bool(ids) for ids in near], [sum(blink in ids for ids in near) for blink in labelled]
+
+
+def f1(precision: float, recall: float) -> float:
+    return 2 * precision * recall / (precision + recall) if recall else 0.0
+
+
+def correlation_within(groups: np.ndarray, values: FloatArray, truth: FloatArray) -> float:
+    """The mean over groups of the correlation within each. NaN values are left out."""
+    members = [(groups == group) & np.isfinite(values) for group in np.unique(groups)]
+    return float(np.mean([np.corrcoef(values[each], truth[each])[0, 1] for each in members if each.sum() > 2]))

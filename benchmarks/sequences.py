@@ -1,4 +1,4 @@
-"""Video with known motion, composed from portraits."""
+"""Video with known motion, and hard light, composed from portraits."""
 
 from collections.abc import Iterator, Sequence
 
@@ -6,6 +6,8 @@ import cv2
 import numpy as np
 
 from ddfa_rt.base.arrays import FloatArray, UInt8Array
+
+GAMMA = 2.2
 
 
 def noisy(image: np.ndarray, deviation: float, random: np.random.Generator) -> UInt8Array:
@@ -36,6 +38,18 @@ def wandering(count: int, frames: int, spacing: float) -> Iterator[FloatArray]:
     for index in range(frames):
         phase = index / 9 + np.arange(count)
         yield cells + 0.1 * spacing * np.column_stack([np.sin(phase), np.cos(1.3 * phase)])
+
+
+def backlit(portrait: UInt8Array, stops: float, glare: float = 0.01) -> UInt8Array:
+    """A person before a plain wall, under-exposed by some stops, with the wall white and a share of it as glare."""
+    height, width = portrait.shape[:2]
+    wall = np.zeros((height + 2, width + 2), np.uint8)
+    smooth = cv2.GaussianBlur(portrait, (3, 3), 0)
+    for corner in ((0, 0), (width - 1, 0)):
+        cv2.floodFill(smooth, wall, corner, (0,), (2, 2, 2), (2, 2, 2), 4 | cv2.FLOODFILL_MASK_ONLY)
+    share = cv2.GaussianBlur(cv2.dilate(wall[1:-1, 1:-1], np.ones((3, 3))).astype(np.float32), (3, 3), 0)[..., None]
+    person = ((portrait / 255) ** GAMMA / 2**stops + glare) ** (1 / GAMMA)
+    return np.asarray(255 * np.minimum(share + (1 - share) * person, 1) + 0.5, np.uint8)
 
 
 def with_hand(image: UInt8Array, box: Sequence[float], side: str) -> UInt8Array:

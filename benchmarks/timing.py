@@ -2,7 +2,8 @@
 
 import argparse
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -22,3 +23,19 @@ def median_ms(work: Callable[[], Any], turns: int = 15) -> float:
 
 def parser_for(description: str | None) -> argparse.ArgumentParser:
     return argparse.ArgumentParser(description=description, formatter_class=argparse.RawDescriptionHelpFormatter)
+
+
+def parser_of_measures(description: str | None, measures: Sequence[Callable[..., None]]) -> argparse.ArgumentParser:
+    """For a script that scores a model on a folder. `--only` becomes a list of the chosen measures."""
+    by_name = {measure.__name__: measure for measure in measures}
+
+    def chosen(names: str) -> list[Callable[..., None]]:
+        if unknown := [name for name in names.split(",") if name not in by_name]:
+            raise argparse.ArgumentTypeError(f"there is no {unknown[0]}; the measures are {', '.join(by_name)}")
+        return [by_name[name] for name in names.split(",")]
+
+    parser = parser_for(description)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("--only", type=chosen, default=measures, help="some of " + ",".join(by_name))
+    parser.add_argument("--model", help="a model folder, in place of the shipped one")
+    return parser

@@ -1,38 +1,40 @@
 """How well tracking holds, beside MediaPipe in the same run. docs/benchmarks.md describes the folder and the measures.
 
-python benchmarks/tracking.py EVAL_FOLDER [--only steadiness,crowd]
+python benchmarks/tracking.py EVAL_FOLDER [--landmarker face_landmarker.task] [--only steadiness,crowd]
 """
 
 import json
 from collections.abc import Callable, Iterable
+from functools import partial
 from itertools import pairwise
 from pathlib import Path
 
 import cv2
+import eval_sets
 import numpy as np
 import peer
 import sequences
-from timing import parser_for, timed
+from timing import parser_of_measures, timed
 
 import ddfa_rt
 from ddfa_rt.base import geometry
 from ddfa_rt.base.arrays import FloatArray, UInt8Array
 from ddfa_rt.cli import brief_errors
-from ddfa_rt.io.photos import photos_in
 
 Follower = Callable[[UInt8Array, float], dict[int, FloatArray]]
 """Takes a frame and its time; gives each face's landmarks by id. For MediaPipe, that is the place in its list."""
-Makers = dict[str, Callable[[], Follower]]
+Makers = dict[str, Callable[..., Follower]]
 
 
-def ours() -> Follower:
-    tracker = ddfa_rt.Tracker(device="cpu")
+def ours(model: str | None, max_faces: int = 8) -> Follower:
+    """Always with default options: only the peer does better for being told how many faces there are."""
+    tracker = ddfa_rt.Tracker(device="cpu", model=model)
     return lambda image, time_s: {face.id: face.landmarks[:, :2] for face in tracker.update(image, time_s=time_s)}
 
 
-def mediapipe() -> Follower:
-    mesh = peer.Peer(max_faces=8)
-    return lambda image, _: {place: points[:, :2] for place, points in enumerate(mesh.landmarks(image))}
+def theirs(make: Callable[..., peer.FaceMesh | peer.Landmarker], max_faces: int = 8) -> Follower:
+    find = make(max_faces=max_faces).landmarks
+    return lambda image, time_s: {place: points[:, :2] for place, points in enumerate(find(image, time_s))}
 
 
 def follow(make: Callable[[], Follower], frames: Iterable[UInt8Array], rate: float = 30) -> list[dict[int, FloatArray]]:
@@ -42,7 +44,7 @@ def follow(make: Callable[[], Follower], frames: Iterable[UInt8Array], rate: flo
 
 def portraits(folder: Path, count: int, height: int) -> list[UInt8Array]:
     """Frontal photos of different people."""
-    photos = [ddfa_rt.read_image(path) for path in photos_in(folder / "london") if "front" in path.name][:count]
+    photos = eval_sets.london_fronts(folder)[:count]
     return [
         np.asarray(
             cv2.resize(photo, None, fx=height / len(photo), fy=height / len(photo), interpolation=cv2.INTER_AREA),
@@ -53,27 +55,25 @@ def portraits(folder: Path, count: int, height: int) -> list[UInt8Array]:
 
 
 def steadiness(folder: Path, makers: Makers) -> None:
-    """In per cent of the face's size, after a second to settle."""
+    """In per cent of the face's size, after a second to settle. The Landmarker smooths when it looks for one face."""
     for rate in (30, 15, 120):
-        for name, make in makers.items():
-            jitters, steps, errors = [], [], []
-            for photo in portraits(folder, 6 if rate == 30 else 2, 400):
-                random, still = np.random.default_rng(0), sequences.shifted(photo, (0, 0))
-                sway = np.outer(np.sin(2 * np.pi * np.arange(3 * rate) / rate), [30, 0])
-                frames = [sequences.noisy(still, 5, random) for _ in sway] + [
-                    sequences.noisy(sequences.shifted(photo, shift), 5, random) for shift in sway
-                ]
-                resting, moving = np.split(
-                    np.array([next(iter(faces.values())) for faces in follow(make, frames, rate)]), 2
-                )
+        results: dict[str, list[FloatArray]] = {name: [] for name in makers}
+        sway = np.outer(np.sin(2 * np.pi * np.arange(3 * rate) / rate), [30, 0])
+        for photo in portraits(folder, 6 if rate == 30 else 2, 400):
+            random = np.random.default_rng(0)
+            frames = [sequences.noisy(sequences.shifted(photo, shift), 5, random) for shift in (*0 * sway, *sway)]
+            for name, make in makers.items():
+                points = [next(iter(faces.values())) for faces in follow(partial(make, max_faces=1), frames, rate)]
+                resting, moving = np.split(np.array(points), 2)
                 resting, mean = resting[rate:], resting[rate:].mean(0)
+                gaps = resting - mean, np.diff(resting, axis=0), moving - sway[:, None] - mean
                 per_cent = 100 / geometry.box_size(geometry.bounding_box(mean))
-                jitters.append(np.linalg.norm(resting - mean, axis=-1).mean() * per_cent)
-                steps.append(np.linalg.norm(np.diff(resting, axis=0), axis=-1).mean() * per_cent)
-                errors.append(np.linalg.norm(moving - sway[:, None] - mean, axis=-1).mean() * per_cent)
+                results[name].append(per_cent * np.array([np.linalg.norm(gap, axis=-1).mean() for gap in gaps]))
+        for name, each in results.items():
+            jitter, step, error = np.mean(each, 0)
             print(
-                f"  {name} at {rate} fps: jitter {np.mean(jitters):.3f} about the mean, "
-                f"{np.mean(steps):.3f} frame to frame; error under sway {np.mean(errors):.3f}"
+                f"  {name} at {rate} fps: jitter {jitter:.3f} about the mean, "
+                f"{step:.3f} frame to frame; error under sway {error:.3f}"
             )
 
 
@@ -141,7 +141,8 @@ def clips(folder: Path, makers: Makers) -> None:
         frames = list(ddfa_rt.read_video(folder / "video" / clip))
         for name, make in makers.items():
             follower = make()
-            results = [follower(frame.image, order * frame.time_s) for frame in frames[::order]][::order]
+            began_s = frames[::order][0].time_s
+            results = [follower(frame.image, abs(frame.time_s - began_s)) for frame in frames[::order]][::order]
             counts = np.array([len(faces) for faces in results])
             starts = [0, *np.flatnonzero(np.diff(counts)) + 1, len(counts)]
             runs = ", ".join(f"{first}-{after - 1}: {counts[first]}" for first, after in list(pairwise(starts))[:9])
@@ -169,31 +170,25 @@ def many(folder: Path, makers: Makers) -> None:
     means = {}
     for count in (1, 8):
         people = portraits(folder, count, 280)
-        tracker = ddfa_rt.Tracker(device="cpu")
+        follower = makers["ddfa-rt"]()
         results = [
-            timed(tracker.update, sequences.crowd(people, centres, (1360, 680)))
-            for centres in sequences.wandering(count, 300, 340)
+            timed(follower, sequences.crowd(people, centres, (1360, 680)), index / 30)
+            for index, centres in enumerate(sequences.wandering(count, 300, 340))
         ][5:]
         means[count] = np.mean([milliseconds for milliseconds, _ in results])
         print(f"  ddfa-rt: {np.mean([len(faces) for _, faces in results]):.1f} faces in {means[count]:.2f} ms")
     print(f"  eight take {means[8] / means[1]:.1f} x one")
 
 
-MEASURES = {run.__name__: run for run in (steadiness, drift, crowd, hands, clips, empty, many)}
-
-
 def main() -> None:
-    parser = parser_for(__doc__)
-    parser.add_argument("folder", type=Path)
-    parser.add_argument("--only", default=",".join(MEASURES))
-    parser.add_argument("--no-peer", action="store_true")
+    parser = parser_of_measures(__doc__, (steadiness, drift, crowd, hands, clips, empty, many))
+    peer.add_arguments(parser)
     arguments = parser.parse_args()
-    makers = {"ddfa-rt": ours} | ({"MediaPipe": mediapipe} if not arguments.no_peer and peer.installed() else {})
-    for name in arguments.only.split(","):
-        if name not in MEASURES:
-            parser.error(f"--only has {name}; the measures are {', '.join(MEASURES)}")
-        print(name)
-        MEASURES[name](arguments.folder, makers)
+    makers: Makers = {"ddfa-rt": partial(ours, arguments.model)}
+    makers |= {name: partial(theirs, make) for name, make in peer.available(arguments).items()}
+    for measure in arguments.only:
+        print(measure.__name__)
+        measure(arguments.folder, makers)
 
 
 if __name__ == "__main__":
