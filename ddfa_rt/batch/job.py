@@ -1,6 +1,5 @@
 """Work out what is left to do, have workers do it, and keep the results."""
 
-import json
 import threading
 from collections.abc import Callable, Generator, Sequence
 from contextlib import closing
@@ -11,13 +10,12 @@ from typing import Any
 
 from tqdm import tqdm
 
-from ddfa_rt.batch.ledger import Ledger
+from ddfa_rt.batch.ledger import Ledger, Making, Standing
 from ddfa_rt.batch.task import Outcome, Task
 from ddfa_rt.batch.videos import find_videos
 from ddfa_rt.model_folder import open_model
 
 Workers = Callable[[Sequence[Task], threading.Event], Generator[tuple[Task, Outcome], None, None]]
-NO_BEARING = ("device", "threads", "model")  # Options that a table does not depend on; the model counts by its digest.
 
 
 @dataclass
@@ -26,44 +24,42 @@ class Report:
     other_files: list[Path]
     troubles: dict[Path, str] = field(default_factory=dict)
     done_before: int = 0
+    outdated: int = 0  # Of those done before, the ones from another release.
     tracked: int = 0
     frames: int = 0
 
 
 def run_job(
-    folder: Path, out: Path, options: dict[str, Any], workers: Workers, stop: threading.Event, *, overwrite: bool
+    folder: Path,
+    out: Path,
+    options: dict[str, Any],
+    defaults: dict[str, Any],
+    workers: Workers,
+    stop: threading.Event,
+    *,
+    overwrite: bool,
 ) -> Report:
-    """Track every video under `folder` that has no table in `out` from the same file, model and options."""
+    """Track each video under `folder` that has no table in `out`; with `overwrite`, also those whose table differs."""
     if not folder.is_dir():
         raise NotADirectoryError(f"{folder} is not a folder." if folder.exists() else f"{folder} does not exist.")
-    folder, ledger, digest = folder.absolute(), Ledger(folder, out.absolute()), open_model(options.get("model")).digest
+    folder, digest = folder.absolute(), open_model(options.get("model")).digest
+    ledger = Ledger(folder, out.absolute(), Making.of(digest, options, defaults), overwrite=overwrite)
     videos, others, unreadable = find_videos(folder)
     if not videos and not unreadable:
         raise FileNotFoundError(f"{folder} holds no videos.")
     report = Report(len(videos), [path for path in others if path.suffix != ".csv"], unreadable)
-    settings = json.dumps({name: options[name] for name in sorted(options) if name not in NO_BEARING}, default=repr)
-
-    def check_replaceable(video: Path, origin: Any) -> None:
-        if not overwrite and (objection := ledger.objection(video, origin)):
-            raise FileExistsError(f"{objection} Add --overwrite.")
 
     with ledger.held():
         origins: dict[Path, dict[str, Any]] = {}
         for video in takewhile(lambda _: not stop.is_set(), videos):
             try:
-                status = (folder / video).stat()
-                origin = {
-                    "bytes": status.st_size,
-                    "changed_s": int(status.st_mtime),
-                    "model": digest,
-                    "options": settings,
-                }
-                if (outcome := ledger.finished(video, origin)) and not (overwrite and ledger.objection(video, origin)):
-                    report.done_before += 1
-                    report.troubles |= {video: outcome.trouble} if outcome.trouble else {}
-                else:
-                    check_replaceable(video, origin)
+                origin = ledger.origin(video)
+                standing, trouble = ledger.standing(video, origin)
+                if standing is Standing.TO_DO:
                     origins[video] = origin
+                report.done_before += standing in (Standing.DONE, Standing.OUTDATED)
+                report.outdated += standing is Standing.OUTDATED
+                report.troubles |= {video: trouble} if trouble else {}
             except OSError as error:
                 report.troubles[video] = error.strerror or str(error)
 
@@ -79,7 +75,6 @@ def run_job(
                     report.troubles[video], outcome = trouble, outcome._replace(trouble=trouble)
                 try:
                     if outcome.frames:
-                        check_replaceable(video, origins[video])
                         ledger.accept(video, origins[video], task.table, outcome)
                         report.tracked, report.frames = report.tracked + 1, report.frames + outcome.frames
                 except OSError as error:

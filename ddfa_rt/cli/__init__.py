@@ -24,16 +24,24 @@ def usable_cores() -> int:
 
 
 @contextmanager
+def exit_on_broken_pipe() -> Iterator[None]:
+    """Exit as the shell's own programs do when the reader of standard output has had enough."""
+    try:
+        yield
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(141)
+
+
+@contextmanager
 def brief_errors(program: str = "ddfa-rt") -> Iterator[None]:
     """Report what a user can mend in one line, with no traceback and no password, and exit."""
     warnings.showwarning = lambda message, *_, **__: print(
         f"{program}: warning: {redact(str(message))}", file=sys.stderr
     )
     try:
-        yield
-    except BrokenPipeError:  # The reader of standard output has had enough.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        sys.exit(141)
+        with exit_on_broken_pipe():
+            yield
     except KeyboardInterrupt:
         sys.exit(130)
     except (OSError, ValueError, ImportError, RuntimeError) as error:

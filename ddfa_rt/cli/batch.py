@@ -22,7 +22,7 @@ def batch(
     workers: Annotated[int | None, Option(min=1, help="Files at once. [default: one for each core]")] = None,
     ray: Annotated[str | None, Option(metavar="ADDRESS", help="Run on this Ray cluster; 'auto' finds one.")] = None,
     overwrite: Annotated[
-        bool, Option("--overwrite", help="Also replace tables that were edited, or came from elsewhere.")
+        bool, Option("--overwrite", help="Replace tables that were edited, or are of another video, model or options.")
     ] = False,
 ) -> None:
     """Track every video under a folder into one CSV each."""
@@ -42,11 +42,15 @@ def batch(
         run = partial(run_on_ray, address=ray, workers=workers)
     started = time.perf_counter()
     with interruption() as stop:
-        report = run_job(folder, out, settings, run, stop, overwrite=overwrite)
+        report = run_job(
+            folder, out, settings, shared.tracker_settings() | shared.engine_settings(), run, stop, overwrite=overwrite
+        )
 
     rate = report.frames / (time.perf_counter() - started)
     lines = [f"{report.videos} videos: {report.tracked} tracked, {report.done_before} done before"]
     lines += [f"{report.frames} frames, {rate:.0f} a second"] * bool(report.frames)
+    if report.outdated:
+        lines.append(f"{report.outdated} of those are from another release of ddfa-rt; --overwrite makes them anew")
     if report.other_files:
         kinds = sorted({path.suffix.lower() or "no suffix" for path in report.other_files})
         lines.append(f"{len(report.other_files)} other files left out ({', '.join(kinds[:12])})")

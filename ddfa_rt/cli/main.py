@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from ddfa_rt.cli import brief_errors
+from ddfa_rt.cli import brief_errors, exit_on_broken_pipe
 from ddfa_rt.cli.align import align
 from ddfa_rt.cli.batch import batch
 from ddfa_rt.cli.info import info
@@ -22,7 +22,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 for command in (track, align, batch, info, train):
-    app.command()(command)
+    app.command()(exit_on_broken_pipe()(command))  # Left to Typer, it would pass for an error.
 
 
 @app.callback(invoke_without_command=True)

@@ -16,8 +16,12 @@ from ddfa_rt.tracker import Tracker
 AHEAD = 10  # Frames that may wait between two threads.
 
 
-def feed(video: Video, tracker: Tracker, outputs: list[Output], stop: threading.Event) -> None:
-    """Track the video into the outputs until it ends, `stop` is set, or a window is dismissed."""
+def feed(video: Video, tracker: Tracker, outputs: list[Output], stop: threading.Event) -> bool:
+    """Track the video into the outputs until it ends, `stop` is set, or a window is dismissed.
+
+    Returns:
+        Whether the outputs are whole. A live source has no end but the one that its user chooses.
+    """
     # Of the outputs only the overlay is worth a thread: its encoder lets go of the interpreter.
     slow = [output for output in outputs if isinstance(output, OverlayWriter)]
     quick = [output for output in outputs if output not in slow]
@@ -25,6 +29,7 @@ def feed(video: Video, tracker: Tracker, outputs: list[Output], stop: threading.
     pacer = Pacer() if not video.is_live and any(isinstance(output, Sender) for output in outputs) else None
     reads: deque[Future[Any]] = deque()
     writes: deque[Future[None]] = deque()
+    whole = video.is_live
     progress = tqdm(total=video.frame_count, unit=" frames", disable=None, leave=False)
     with ThreadPoolExecutor(1) as decoder, ThreadPoolExecutor(1) as encoder, progress:
         while not (stop.is_set() or any(window.dismissed for window in windows)):
@@ -34,6 +39,7 @@ def feed(video: Video, tracker: Tracker, outputs: list[Output], stop: threading.
             if frame is None:
                 if video.is_live:
                     continue
+                whole = True
                 break
             faces = tracker.update(frame)
             if pacer:
@@ -46,3 +52,4 @@ def feed(video: Video, tracker: Tracker, outputs: list[Output], stop: threading.
             progress.update()
         for write in writes:
             write.result()
+    return whole

@@ -17,6 +17,8 @@ from ddfa_rt.cli import resolve_source
 from ddfa_rt.cli.overwriting import check_outputs, identities
 from ddfa_rt.cli.signals import interruption
 
+SO_FAR = "The outputs hold the frames so far."
+
 
 @shared.with_settings(shared.tracker_settings, shared.engine_settings)
 def track(
@@ -55,6 +57,7 @@ def track(
     # Imported here, so that --help does not wait for numba.
     from ddfa_rt import Tracker, outputs, read_video
     from ddfa_rt.cli.pipeline import feed
+    from ddfa_rt.outputs.base import close_all
 
     styles: Any = style.split(",")
     wanted_size = shared.numbers(size, "--size", "WxH") if size else None
@@ -78,11 +81,17 @@ def track(
         if show:
             targets.append(opened(outputs.Window(style=styles)))
         started = time.perf_counter()
-        feed(video, tracker, targets, stop)
+        try:
+            whole = feed(video, tracker, targets, stop)
+        except BrokenPipeError:
+            if any(path and path != "-" for path, _ in files):
+                print(f"The pipe's reader stopped. {SO_FAR}", file=sys.stderr)
+            raise
+        close_all(targets, whole=whole)
     rate = summary.frames / (time.perf_counter() - started)
     print(f"{video.name}: {summary}\n{rate:.0f} frames a second on {tracker.device}", file=sys.stderr)
     if stop.is_set():
-        print("Interrupted. The outputs hold the frames so far.", file=sys.stderr)
+        print(f"Interrupted. {SO_FAR}", file=sys.stderr)
         raise typer.Exit(130)
 
 

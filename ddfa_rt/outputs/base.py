@@ -1,8 +1,9 @@
 """What every output has in common."""
 
+import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from typing import Self
 
 from ddfa_rt.base.pending import PathName, PendingFile
@@ -11,21 +12,36 @@ from ddfa_rt.images import Frame
 
 
 class Output(ABC):
+    """Takes each frame with its faces. A `with` block ends in `close()`, or after an exception in `close_early()`."""
+
     @abstractmethod
-    def write(self, frame: Frame, faces: Sequence[Face]) -> None: ...
+    def write(self, frame: Frame, faces: Sequence[Face]) -> None:
+        """Add one frame.
+
+        Args:
+            frame: The frame, as `read_video` gave it.
+            faces: Its faces, which may be none.
+        """
 
     def close(self) -> None:  # noqa: B027
-        """Finish what was written so far."""
+        """Finish the output. Closing it again does nothing."""
+
+    def close_early(self) -> None:
+        """Finish an output that has had only some of the frames."""
+        self.close()
 
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(self, *_: object) -> None:
-        self.close()
+    def __exit__(self, failure: type[BaseException] | None, *_: object) -> None:
+        if failure:
+            self.close_early()
+        else:
+            self.close()
 
 
 class FileOutput(Output):
-    """Closing keeps the frames so far, whatever stopped the run. With none, or a failed write, no file is left."""
+    """A file that appears when it is closed. With no frames, or after a failed write, none is left."""
 
     def __init__(self, path: PathName, overwrite: bool) -> None:
         self._file = PendingFile(path, overwrite)
@@ -43,20 +59,39 @@ class FileOutput(Output):
         self._written += 1
 
     def close(self) -> None:
+        """Finish the file and give it its name.
+
+        Raises:
+            FileExistsError: Another program took the name meanwhile, and `overwrite` is off. Both files are kept,
+                and the message says where this one is.
+            OSError: The file could not be written. Nothing is left of it.
+        """
+        if beside := self._close(whole=True):
+            raise FileExistsError(f"{self._file.name} was made by another program meanwhile, so ours is {beside}.")
+
+    def close_early(self) -> None:
+        """Keep the frames so far. Even with `overwrite` they replace no file: they go beside it, with a warning."""
+        if beside := self._close(whole=False):
+            warnings.warn(
+                f"{self._file.name} is left as it was, since this run stopped early. Its frames are in {beside}.",
+                stacklevel=2,
+            )
+
+    def _close(self, *, whole: bool) -> PathName | None:
         if self._closed:
-            return
+            return None
         self._closed = True
         if self._file.failed or not self._written:
             with suppress(OSError):
                 self._release()
             self._file.discard()
-            return
+            return None
         with self._file.guard():
             try:
                 self._finish()
             finally:
                 self._release()
-            self._file.commit()
+            return self._file.commit_or_set_aside(whole=whole)
 
     @abstractmethod
     def _write(self, frame: Frame, faces: Sequence[Face]) -> None: ...
@@ -66,3 +101,10 @@ class FileOutput(Output):
 
     def _release(self) -> None:
         """Close the handles."""
+
+
+def close_all(outputs: Sequence[Output], *, whole: bool) -> None:
+    """Close each, so that one's failure does not make the others count as stopped early."""
+    with ExitStack() as closing:
+        for output in outputs:
+            closing.callback(output.close if whole else output.close_early)

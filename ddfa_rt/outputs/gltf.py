@@ -1,6 +1,9 @@
 """A take as an animated glTF: each face is a mesh with 52 morph targets, moving in front of the camera."""
 
 import io
+import shutil
+import struct
+import tempfile
 import warnings
 from collections.abc import Sequence
 from typing import Any
@@ -10,13 +13,13 @@ import pygltflib as gltf
 from PIL import Image
 
 from ddfa_rt.base import geometry
-from ddfa_rt.base.arrays import Float32Array
+from ddfa_rt.base.arrays import Float32Array, UInt8Array
 from ddfa_rt.base.pending import PathName
 from ddfa_rt.face import Face
 from ddfa_rt.images import Frame
 from ddfa_rt.maps import uv_texture
-from ddfa_rt.morphable.face_model import BLENDSHAPES
-from ddfa_rt.morphable.layout import EXPRESSION, IDENTITY, SHAPE
+from ddfa_rt.morphable.face_model import BLENDSHAPES, FaceModel
+from ddfa_rt.morphable.layout import EXPRESSION, IDENTITY, PARAMETER_COUNT, SHAPE
 from ddfa_rt.outputs.base import FileOutput
 from ddfa_rt.outputs.meshes import Y_UP
 
@@ -32,6 +35,8 @@ class _Take:
         self.shown: list[tuple[float, bool]] = []
         self.identity_sum = np.zeros(IDENTITY.stop - IDENTITY.start)
         self.merit = -np.inf
+        self.texture: UInt8Array | None = None  # Held only while the face is seen.
+        self.texture_view = 0  # Where it then lies in the file.
 
     def add(self, frame: Frame, face: Face, time_s: float) -> None:
         w, *axis = geometry.quaternion(face.pose.rotation)
@@ -40,7 +45,7 @@ class _Take:
         self.identity_sum += face.parameters[IDENTITY]
         merit = geometry.rotation(face.parameters)[2, 2] + face.visible.mean() - face.parameters[EXPRESSION].sum() / 20
         if merit > self.merit + BETTER_BY:
-            self.merit, self.face, self.texture = merit, face, uv_texture(frame, face)
+            self.merit, self.size_ratio, self.texture = merit, face.size_ratio, uv_texture(frame, face)
 
 
 class GltfWriter(FileOutput):
@@ -53,28 +58,40 @@ class GltfWriter(FileOutput):
         self._takes: dict[int, _Take] = {}
         self._time_s = -1.0
         self._document = gltf.GLTF2(scene=0, scenes=[gltf.Scene()], asset=gltf.Asset(generator="ddfa-rt"))
-        self._blob = bytearray()
+        self._seen: set[int] = set()
+        self._first: Face | None = None
+        # Beside the file, since the usual folder for temporary files is often in memory.
+        self._blob = tempfile.TemporaryFile(dir=None if self._file.direct else self._file.path.parent)  # noqa: SIM115
 
     def _write(self, frame: Frame, faces: Sequence[Face]) -> None:
         # Keys must rise strictly, as 32-bit floats.
         self._time_s = max(frame.time_s, float(np.nextafter(np.float32(self._time_s), np.float32(np.inf))), 0)
         for face in faces:
+            self._first = self._first or face
             self._takes.setdefault(face.id, _Take()).add(frame, face, self._time_s)
         seen = {face.id for face in faces}
-        for face_id, take in self._takes.items():
+        for face_id in seen ^ self._seen:
+            take = self._takes[face_id]
             if not take.shown and self._written:
                 take.shown.append((0, False))
-            if not take.shown or take.shown[-1][1] != (face_id in seen):
-                take.shown.append((self._time_s, face_id in seen))
+            take.shown.append((self._time_s, face_id in seen))
+            if face_id not in seen:
+                self._store_texture(take)
+        self._seen = seen
+
+    def _store_texture(self, take: _Take) -> None:
+        if take.texture is not None:
+            picture = io.BytesIO()
+            Image.fromarray(take.texture[..., ::-1]).save(picture, "JPEG", quality=92)
+            take.texture, take.texture_view = None, self._view(picture.getvalue())
 
     def _finish(self) -> None:
-        document = self._document
-        if not self._takes:
+        document, first = self._document, self._first
+        if first is None:
             warnings.warn(f"{self._file.name} was not written: no face was seen.", stacklevel=1)
             self._file.discard()
             return
         document.animations.append(gltf.Animation(name="take"))
-        first = next(iter(self._takes.values())).face
         model = first.face_model
         moves = model.face.basis[EXPRESSION.start - SHAPE.start :].reshape(len(BLENDSHAPES), -1, 3) * Y_UP / 1000
         shared: dict[str, Any] = {
@@ -85,7 +102,7 @@ class GltfWriter(FileOutput):
             "targets": [{"POSITION": self._accessor(move, "VEC3", gltf.ARRAY_BUFFER)} for move in moves],
         }
         for face_id, take in self._takes.items():
-            self._add_face(f"face {face_id}", take, **shared)
+            self._add_face(f"face {face_id}", take, model, **shared)
         camera = first.camera
         lens = gltf.Perspective(
             yfov=2 * np.arctan2(camera.height or 0, 2 * (camera.fy or 0)),
@@ -95,23 +112,37 @@ class GltfWriter(FileOutput):
         document.cameras.append(gltf.Camera(type="perspective", perspective=lens))
         document.nodes.append(gltf.Node(name="camera", camera=0))
         document.scenes[0].nodes = list(range(len(document.nodes)))
-        document.buffers.append(gltf.Buffer(byteLength=len(self._blob)))
-        document.set_binary_blob(bytes(self._blob))
-        self._file.path.write_bytes(b"".join(document.save_to_bytes()))
+        document.buffers.append(gltf.Buffer(byteLength=self._blob.tell()))
+        self._save()
 
-    def _add_face(self, name: str, take: _Take, uv: int, indices: int, targets: list[Any]) -> None:
-        document, model, number = self._document, take.face.face_model, len(self._document.nodes)
+    def _save(self) -> None:
+        """pygltflib would hold the whole file in memory several times over."""
+        text = self._document.gltf_to_json(separators=(",", ":"), indent=None).encode()
+        text += b" " * (-len(text) % 4)
+        size = self._blob.tell()
+        if (total := 28 + len(text) + size) >= 1 << 32:
+            raise ValueError(f"{self._file.name} would pass the 4 GB that a .glb can hold. Track a shorter part.")
+        self._blob.seek(0)
+        with self._file.path.open("wb") as file:
+            file.write(struct.pack("<4sIII4s", b"glTF", 2, total, len(text), b"JSON") + text)
+            file.write(struct.pack("<I4s", size, b"BIN"))
+            shutil.copyfileobj(self._blob, file)
+
+    def _release(self) -> None:
+        self._blob.close()
+
+    def _add_face(self, name: str, take: _Take, model: FaceModel, uv: int, indices: int, targets: list[Any]) -> None:
+        document, number = self._document, len(self._document.nodes)
         keys = np.frombuffer(take.keys, np.float32).reshape(-1, KEY_SIZE).copy()
         turns = keys[:, 4:8]
         turns[1:] *= np.cumprod(np.where((turns[1:] * turns[:-1]).sum(1) < 0, -1, 1))[:, None]  # The short way round.
-        resting = np.zeros_like(take.face.parameters)
+        resting = np.zeros(PARAMETER_COUNT, np.float32)
         resting[IDENTITY] = take.identity_sum / len(keys)
         vertices = (model.face.in_head(resting) - model.origin) * Y_UP / 1000
         normals = geometry.vertex_normals(1000 * vertices, model.triangles)
 
-        picture = io.BytesIO()
-        Image.fromarray(take.texture[..., ::-1]).save(picture, "JPEG", quality=92)
-        document.images.append(gltf.Image(bufferView=self._view(picture.getvalue()), mimeType="image/jpeg"))
+        self._store_texture(take)
+        document.images.append(gltf.Image(bufferView=take.texture_view, mimeType="image/jpeg"))
         document.textures.append(gltf.Texture(source=number))
         surface = gltf.PbrMetallicRoughness(
             baseColorTexture=gltf.TextureInfo(index=number), metallicFactor=0, roughnessFactor=0.8
@@ -143,7 +174,7 @@ class GltfWriter(FileOutput):
             "weights": (times, self._accessor(keys[:, 8:].reshape(-1, 1), "SCALAR"), "LINEAR"),
             "scale": (
                 self._accessor(shown[:, :1], "SCALAR"),
-                self._accessor(shown[:, [1, 1, 1]] * take.face.size_ratio, "VEC3"),
+                self._accessor(shown[:, [1, 1, 1]] * take.size_ratio, "VEC3"),
                 "STEP",
             ),
         }
@@ -158,9 +189,9 @@ class GltfWriter(FileOutput):
 
     def _view(self, content: bytes, target: int | None = None) -> int:
         self._document.bufferViews.append(
-            gltf.BufferView(buffer=0, byteOffset=len(self._blob), byteLength=len(content), target=target)
+            gltf.BufferView(buffer=0, byteOffset=self._blob.tell(), byteLength=len(content), target=target)
         )
-        self._blob += content + bytes(-len(content) % 4)
+        self._blob.write(content + bytes(-len(content) % 4))
         return len(self._document.bufferViews) - 1
 
     def _accessor(self, values: np.ndarray, kind: str, target: int | None = None) -> int:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from ddfa_rt.base.pending import PathName, whole_file
+from ddfa_rt.base.pending import PathName, fitting_name, whole_file
 from ddfa_rt.face import Face
 from ddfa_rt.maps import uv_texture
 
@@ -22,9 +22,8 @@ def mesh_files(path: PathName) -> list[Path]:
     if mesh.suffix.lower() not in FORMATS:
         raise ValueError(f"{path} must end in one of {', '.join(FORMATS)}.")
     plain = re.sub(r"[^A-Za-z0-9_.-]", lambda match: f"_{ord(match[0]):x}", mesh.name)
-    return [mesh, mesh.with_name(f"{plain}.png"), mesh.with_name(f"{plain}.mtl")][
-        : 3 if mesh.suffix.lower() == ".obj" else 2
-    ]
+    endings = (".png", ".mtl") if mesh.suffix.lower() == ".obj" else (".png",)
+    return [mesh, *(mesh.with_name(fitting_name(plain, ending)) for ending in endings)]
 
 
 def save_mesh(path: PathName, face: Face, image: Any, *, overwrite: bool = False) -> None:

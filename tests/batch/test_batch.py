@@ -49,23 +49,15 @@ def test_the_tree_is_mirrored_and_a_second_run_does_only_what_changed(command, v
 
     (out / "clip.mkv.csv").unlink()
     shutil.copy(SAMPLE, videos / "clip.mp4")
-    assert "2 tracked, 1 done before" in command(*BATCH).stderr
+    assert "2 tracked, 1 done before" in command(*BATCH, "--overwrite").stderr
     assert tables(out)["clip.mp4.csv"].count(b"\n") == 121
 
     (out / "clip.mkv.csv").write_text("my own edit")
     other_options = command(*BATCH, "--smoothing", "0")
     assert (other_options.returncode, (out / "clip.mkv.csv").read_text()) == (1, "my own edit")
-    assert "2 tracked, 0 done before" in other_options.stderr
+    assert "0 tracked, 0 done before" in other_options.stderr
     assert "'clip.mkv': " in other_options.stderr
-    assert "1 tracked, 2 done before" in command(*BATCH, "--smoothing", "0", "--overwrite").stderr
-
-
-def test_another_model_makes_the_tables_again(command, videos, tmp_path, model):
-    command(*BATCH)
-    shutil.copytree(model.path, tmp_path / "mine")
-    assert "0 tracked, 3 done before" in command(*BATCH, "--model", "mine").stderr
-    (tmp_path / "mine/model.json").write_bytes((model.path / "model.json").read_bytes() + b" ")
-    assert "3 tracked" in command(*BATCH, "--model", "mine").stderr
+    assert "3 tracked, 0 done before" in command(*BATCH, "--smoothing", "0", "--overwrite").stderr
 
 
 def test_another_folders_video_of_the_same_name_does_not_replace_a_table(command, videos, tmp_path):
