@@ -128,11 +128,14 @@ def confidence(folder: Path, options: Options, finders: dict[str, Finder]) -> No
     faces = [face for (face,) in ddfa_rt.Aligner(**options).align_batch(images, boxes[:, None])]
     right = scoring.errors(np.array([face.landmarks for face in faces]), truth) < 12
     stated = np.array([face.confidence for face in faces])
+    gaps = []
     for low, high in itertools.pairwise((0, 0.1, 0.5, 0.9, 1.0)):
         within = (stated > low) & (stated <= high)
         print(
             f"  {low} to {high}: mean {stated[within].mean():.2f}; {right[within].mean():.0%} of {within.sum()} right"
         )
+        gaps.append(abs(stated[within].mean() - right[within].mean()))
+    print(f"  the largest gap between the two is {100 * np.nanmax(gaps):.0f} points")
 
 
 def covered(image: UInt8Array, points: FloatArray) -> UInt8Array:

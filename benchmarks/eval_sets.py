@@ -1,6 +1,7 @@
 """Read the labelled sets. docs/benchmarks.md describes the folder that holds them."""
 
 import csv
+import json
 import re
 from collections import defaultdict
 from dataclasses import dataclass
@@ -57,6 +58,16 @@ def read_crop(path: Path) -> UInt8Array:
 def london_fronts(folder: Path) -> list[UInt8Array]:
     """A frontal portrait of each person."""
     return [ddfa_rt.read_image(path) for path in sorted((folder / "london").iterdir()) if "front" in path.name]
+
+
+def faceless_scenes(folder: Path, count: int) -> list[UInt8Array]:
+    """WIDER's photos, with their faces painted out."""
+    scenes = []
+    for file, boxes in list(json.loads((folder / "wider/boxes.json").read_text()).items())[:count]:
+        scenes.append(photo := ddfa_rt.read_image(folder / "wider" / file))
+        for x0, y0, x1, y1 in np.array(boxes, int).reshape(-1, 4).clip(0):
+            photo[y0:y1, x0:x1] = photo.mean((0, 1))
+    return scenes
 
 
 def units_in(code: str) -> frozenset[int]:

@@ -8,9 +8,8 @@ from pathlib import Path
 
 import eval_sets
 import numpy as np
-import peer
 import scoring
-from readers import PAIRED, Faces, Readers, channels, chosen, eye_blinks, in_video
+from readers import PAIRED, Faces, Readers, channels, eye_blinks, in_video, run_measures
 from timing import parser_of_measures
 
 import ddfa_rt
@@ -26,7 +25,7 @@ LEAST_CODED = 12
 SIDES = {shape + side for shape in PAIRED for side in ("Left", "Right")}
 SHUT = 0.5
 # What each clip shows at some of its frames (model-labelled). An action's channel is the first; the rest are context.
-ACTIONS = {
+ACTIONS: dict[str, dict[int, tuple[str, ...]]] = {
     "expressions.mp4": {15: ("mouthSmileLeft", "mouthSmileRight"), 138: ("browDown",), 348: ("eyeLookUp",)},
     "mouth_shapes.mp4": {124: ("mouthPucker",), 169: ("mouthLeft", "mouthRight")},
     "pout_and_frown.mp4": {170: ("mouthPucker",), 270: ("mouthFrown",)},
@@ -90,7 +89,7 @@ def blinks(folder: Path, readers: Readers) -> None:
         mean, part_closed = eyes.mean(1), blinking & ~shut
         medians = "/".join(f"{np.nanmedian(mean[frames]):.2f}" for frames in (~blinking, part_closed, shut))
         print(
-            f"  {name}: F1 {scoring.f1(right.mean(), np.mean(runs > 0)):.3f} "
+            f"  {name}: F1 {scoring.f1(right.mean(), (runs > 0).mean()):.3f} "
             f"({np.sum(right == 0)} false, {np.sum(runs == 0)} missed, {np.sum(runs > 1)} read twice); "
             f"part-closed read as such {np.mean(((mean > 0.15) & (mean < 0.85))[part_closed]):.1%}; "
             f"false winks {np.mean(np.ptp(eyes[blinking], axis=1) > 0.5):.1%}; median open/part/shut {medians}"
@@ -181,16 +180,6 @@ def jaw(folder: Path, readers: Readers) -> None:
         )
 
 
-def main() -> None:
-    parser = parser_of_measures(__doc__, (raf_au, ckplus, blinks, gaze, helen, clips, open_eyes, jaw))
-    peer.add_arguments(parser)
-    arguments = parser.parse_args()
-    readers = chosen(arguments)
-    for measure in arguments.only:
-        print(measure.__name__, flush=True)
-        measure(arguments.folder, readers)
-
-
 if __name__ == "__main__":
     with brief_errors("expression.py"):
-        main()
+        run_measures(parser_of_measures(__doc__, (raf_au, ckplus, blinks, gaze, helen, clips, open_eyes, jaw)))

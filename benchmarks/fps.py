@@ -18,6 +18,7 @@ from typing import Any
 import eval_sets
 import numpy as np
 import peer
+import sequences
 import throughput
 from timing import parser_for, timed
 
@@ -28,7 +29,7 @@ from ddfa_rt.cli import brief_errors
 Runs = dict[str, Callable[[UInt8Array], Any]]
 """Each gives the faces in an image. Ours have names that start with ddfa-rt."""
 TURN = 30  # Frames that each takes at a time.
-NO_FACE_CLIP, NO_FACE_FROM = "video/face_then_none.mov", 72
+SCENES, SENSOR_NOISE = 20, 2
 
 
 def trackers(options: dict[str, Any], peers: dict[str, Any]) -> Runs:
@@ -52,13 +53,20 @@ def aligners(options: dict[str, Any], peers: dict[str, Any]) -> Runs:
     }
 
 
-def images_of(path: str | Path, start: int, count: int | None) -> Iterator[UInt8Array]:
+def images_of(path: str, count: int | None) -> Iterator[UInt8Array]:
     with ddfa_rt.read_video(path) as video:
-        yield from (frame.image for frame in islice(islice(video, start, None), count))
+        yield from (frame.image for frame in islice(video, count))
+
+
+def footage_with_no_face(folder: Path, count: int | None) -> Iterator[UInt8Array]:
+    """A second's pan over each of some cluttered scenes. A blank or frozen picture would be far cheaper to search."""
+    random = np.random.default_rng(0)
+    frames = (frame for scene in eval_sets.faceless_scenes(folder, SCENES) for frame in sequences.pan(scene, TURN))
+    return (sequences.noisy(frame, SENSOR_NOISE, random) for frame in islice(frames, count))
 
 
 def compare(title: str, passes: Iterable[tuple[Runs, Iterator[UInt8Array]]]) -> None:
-    """Each is warmed, then shown a blank frame so that it holds no face, and its first search is timed."""
+    """Each is warmed, then shown a blank frame so that it starts with no face held."""
     times, found = defaultdict(list), defaultdict(list)
     for runs, images in passes:
         warm = False
@@ -105,12 +113,12 @@ def main() -> None:
     arguments = parser.parse_args()
     options = {"device": arguments.device, "max_faces": arguments.max_faces, "model": arguments.model}
     peers, passes, count = peer.available(arguments), range(arguments.passes), arguments.frames
-    compare("A tracked frame", ((trackers(options, peers), images_of(arguments.video, 0, count)) for _ in passes))
+    compare("A tracked frame", ((trackers(options, peers), images_of(arguments.video, count)) for _ in passes))
     if arguments.eval:
-        clip = arguments.eval / NO_FACE_CLIP
         portraits = eval_sets.london_fronts(arguments.eval)[:count]
         compare(
-            "Footage with no face", ((trackers(options, peers), images_of(clip, NO_FACE_FROM, count)) for _ in passes)
+            "Footage with no face",
+            ((trackers(options, peers), footage_with_no_face(arguments.eval, count)) for _ in passes),
         )
         compare("A 384 px portrait", ((aligners(options, peers), iter(portraits)) for _ in passes))
     throughput.report(next(ddfa_rt.read_video(arguments.video)).image, options)

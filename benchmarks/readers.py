@@ -53,10 +53,17 @@ class Theirs:
 Readers = Sequence[Ours | Theirs]
 
 
-def chosen(arguments: argparse.Namespace) -> Readers:
-    """Ours first."""
-    wanted = "Landmarker" in peer.available(arguments)
-    return [Ours(arguments.model), *([Theirs(arguments.landmarker)] if wanted else [])]
+def run_measures(parser: argparse.ArgumentParser) -> argparse.Namespace:
+    """Run what the command line chose from a `parser_of_measures`, and return its arguments."""
+    peer.add_arguments(parser)
+    arguments = parser.parse_args()
+    readers: list[Ours | Theirs] = [Ours(arguments.model)]
+    if "Landmarker" in peer.available(arguments):
+        readers.append(Theirs(arguments.landmarker))
+    for measure in arguments.only:
+        print(measure.__name__, flush=True)
+        measure(arguments.folder, readers)
+    return arguments
 
 
 def in_video(readers: Readers, path: Path, frames: int | None = None) -> dict[str, list[Faces]]:

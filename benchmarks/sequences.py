@@ -22,6 +22,10 @@ def shifted(image: UInt8Array, shift: Sequence[float] | FloatArray, size: tuple[
     return cv2.warpAffine(image, move, size, borderMode=cv2.BORDER_REPLICATE)
 
 
+def pan(image: UInt8Array, frames: int) -> Iterator[UInt8Array]:
+    return (shifted(image, (1.3 * index, 0)) for index in range(frames))
+
+
 def crowd(portraits: Sequence[UInt8Array], centres: FloatArray, size: tuple[int, int]) -> UInt8Array:
     """Portraits pasted at (N, 2) centres, later ones in front. One whose centre is NaN is left out."""
     frame = np.full((size[1], size[0], 3), 150, np.uint8)

@@ -3,7 +3,6 @@
 python benchmarks/tracking.py EVAL_FOLDER [--landmarker face_landmarker.task] [--only steadiness,crowd]
 """
 
-import json
 from collections.abc import Callable, Iterable
 from functools import partial
 from itertools import pairwise
@@ -152,17 +151,9 @@ def clips(folder: Path, makers: Makers) -> None:
 
 def empty(folder: Path, makers: Makers) -> None:
     """Pans over photos with their faces painted out."""
-    boxes = json.loads((folder / "wider/boxes.json").read_text())
+    scenes = eval_sets.faceless_scenes(folder, 30)
     for name, make in makers.items():
-        seen = []
-        for file in list(boxes)[:30]:
-            photo = ddfa_rt.read_image(folder / "wider" / file)
-            for x0, y0, x1, y1 in np.array(boxes[file], int).reshape(-1, 4).clip(0):
-                photo[y0:y1, x0:x1] = photo.mean((0, 1))
-            seen += [
-                bool(faces)
-                for faces in follow(make, (sequences.shifted(photo, (1.3 * index, 0)) for index in range(20)))
-            ]
+        seen = [bool(faces) for scene in scenes for faces in follow(make, sequences.pan(scene, 20))]
         print(f"  {name}: a face on {np.mean(seen):.1%} of {len(seen)} frames that have none")
 
 

@@ -9,10 +9,9 @@ from pathlib import Path
 import cv2
 import eval_sets
 import numpy as np
-import peer
 import scoring
 import sequences
-from readers import Ours, Readers, chosen, eye_blinks, in_video
+from readers import Ours, Readers, eye_blinks, in_video, run_measures
 from timing import parser_of_measures
 
 import ddfa_rt
@@ -142,12 +141,7 @@ def contact_sheet(folder: Path, model: str | None, path: Path) -> None:
 def main() -> None:
     parser = parser_of_measures(__doc__, (masks, helen, sunglasses, ghosts, backlit, poster))
     parser.add_argument("--sheet", type=Path, help="write a PNG of signing.mkv, with hidden landmarks in red")
-    peer.add_arguments(parser)
-    arguments = parser.parse_args()
-    readers = chosen(arguments)
-    for measure in arguments.only:
-        print(measure.__name__, flush=True)
-        measure(arguments.folder, readers)
+    arguments = run_measures(parser)
     if arguments.sheet:
         contact_sheet(arguments.folder, arguments.model, arguments.sheet)
 
