@@ -3,6 +3,7 @@
 import importlib
 import os
 import sys
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ddfa_rt.io import x11
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
     from ddfa_rt.camera import Camera as Camera
     from ddfa_rt.face import Face as Face
     from ddfa_rt.images import Frame as Frame
+    from ddfa_rt.io.decoding import DamagedVideoWarning as DamagedVideoWarning
     from ddfa_rt.io.photos import read_image as read_image
     from ddfa_rt.io.video import read_video as read_video
     from ddfa_rt.morphable.face_model import BLENDSHAPES as BLENDSHAPES
@@ -29,6 +31,7 @@ _MODULES = {
     "Aligner": "aligner",
     "BLENDSHAPES": "morphable.face_model",
     "Camera": "camera",
+    "DamagedVideoWarning": "io.decoding",
     "Face": "face",
     "Frame": "images",
     "Pose": "pose",
@@ -38,7 +41,10 @@ _MODULES = {
     "read_video": "io.video",
     "update_many": "tracker",
 }
-__all__ = list(_MODULES)
+__all__ = ["SAMPLE_VIDEO", *_MODULES]
+
+SAMPLE_VIDEO = Path(__file__).with_name("sample.mp4")
+"""A short clip of a turning head, to try things on."""
 
 
 def __getattr__(name: str) -> Any:

@@ -1,6 +1,6 @@
 """Array type names for annotations, and the freezing of results."""
 
-from typing import TypeVar
+from typing import Any, Protocol, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,6 +11,34 @@ Int32Array = NDArray[np.int32]
 Int64Array = NDArray[np.int64]
 Float32Array = NDArray[np.float32]
 FloatArray = NDArray[np.floating]
+
+
+class ArraySource(Protocol):
+    """A torch tensor, or anything else that NumPy converts."""
+
+    def __array__(self) -> np.ndarray: ...
+
+
+class DeviceArray(Protocol):
+    """An array on a GPU, such as CuPy's."""
+
+    def __dlpack_device__(self) -> Any: ...
+
+
+class PillowImage(Protocol):
+    """A `PIL.Image.Image`."""
+
+    def getbands(self) -> tuple[str, ...]: ...
+
+
+class AvFrame(Protocol):
+    """An `av.VideoFrame`."""
+
+    def to_ndarray(self) -> Any: ...
+
+
+ImageLike = np.ndarray | PillowImage | AvFrame | ArraySource | DeviceArray
+"""An image as callers have them. Protocols name the types, so that none of those libraries need be imported."""
 
 Array = TypeVar("Array", bound=np.ndarray)
 

@@ -1,57 +1,60 @@
-"""The options that `Tracker` and `Aligner` share."""
+"""The options of `Tracker` and `Aligner`: each one's default, and its check. Quick to import, for the commands."""
 
 import math
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, fields
 from numbers import Integral, Real
-from typing import Any, Literal, TypedDict, get_args
+from typing import TYPE_CHECKING, Any, Final, Literal, Self, get_args
 
-from ddfa_rt.camera import Camera
-from ddfa_rt.fitting.detection.external import BoxFinder, box_squares
-from ddfa_rt.fitting.detection.pyramid import Area
-from ddfa_rt.model_folder import ModelName
+if TYPE_CHECKING:
+    from ddfa_rt.camera import Camera
+    from ddfa_rt.fitting.detection.external import BoxFinder
+    from ddfa_rt.model_folder import ModelName
 
-MOST_FACES = 1024
+Box = tuple[float, float, float, float]
+DetectorName = Literal["default", "mediapipe"]
 Init = Literal["box", "nose", "nose-width"]
 
+# An option that is not here is None or False by default.
+DEVICE: Final = "auto"
+MAX_FACES: Final = 1024  # The limit too.
+MIN_CONFIDENCE: Final = 0.5
+MIN_FACE_SIZE_IN_VIDEO: Final = 0.07
+MIN_FACE_SIZE_IN_PHOTOS: Final = 0.04
+SMOOTHING: Final = 1.0
+FORGET_AFTER_S: Final = 1.5
+DETECTOR: Final = "default"
+INIT: Final = "box"
+THREADS: Final = 1
 
-class OptionValues(TypedDict, total=False):
-    """`Options` as keyword arguments, for type checkers."""
+
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    """Those that both take. `Tracker` says what each means."""
 
     device: str
     max_faces: int
     min_confidence: float
     min_face_size: float
-    region: Area | None
-    detector: Literal["default", "mediapipe"] | BoxFinder
+    region: Box | None
+    camera: "Camera | None"
+    face_width_mm: float | None
+    detector: "DetectorName | BoxFinder"
     init: Init
     stages: int | None
     refine: bool
-    model: ModelName
+    model: "ModelName"
     threads: int
-    camera: Camera | None
-    face_width_mm: float | None
 
-
-@dataclass(frozen=True, kw_only=True)
-class Options:
-    """docs/interface.md says what each means."""
-
-    device: str = "auto"
-    max_faces: int = 8
-    min_confidence: float = 0.5
-    min_face_size: float
-    region: Area | None = None
-    detector: Literal["default", "mediapipe"] | BoxFinder = "default"
-    init: Init = "box"
-    stages: int | None = None
-    refine: bool = False
-    model: ModelName = None
-    threads: int = 1
-    camera: Camera | None = None
-    face_width_mm: float | None = None
+    @classmethod
+    def among(cls, arguments: Mapping[str, Any]) -> Self:
+        return cls(**{field.name: arguments[field.name] for field in fields(cls)})
 
     def __post_init__(self) -> None:
-        check_range("max_faces", self.max_faces, 1, MOST_FACES, Integral)
+        from ddfa_rt.camera import Camera
+        from ddfa_rt.fitting.detection.external import box_squares
+
+        check_range("max_faces", self.max_faces, 1, MAX_FACES, Integral)
         check_range("min_confidence", self.min_confidence, 0, 1)
         check_range("min_face_size", self.min_face_size, 0, 1)
         check_range("threads", self.threads, 1, 256, Integral)
@@ -62,7 +65,7 @@ class Options:
                 box_squares([self.region])
             except ValueError:
                 raise ValueError(f"region is {self.region!r}; expected (x0, y0, x1, y1) in pixels.") from None
-        if not callable(self.detector) and self.detector not in ("default", "mediapipe"):
+        if not callable(self.detector) and self.detector not in get_args(DetectorName):
             raise ValueError(
                 f"detector is {self.detector!r}; expected 'default', 'mediapipe' or a callable that returns boxes."
             )

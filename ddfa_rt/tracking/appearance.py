@@ -5,23 +5,36 @@ import math
 import numpy as np
 
 from ddfa_rt.backends.buffers import frame_record
-from ddfa_rt.backends.cpu.crop import brightness
+from ddfa_rt.backends.cpu.crop import brightness, crop
 from ddfa_rt.backends.protocol import Image
 from ddfa_rt.base.arrays import Float32Array, Int64Array
 from ddfa_rt.base.geometry import matrix_entries
 from ddfa_rt.base.jit import kernel
-from ddfa_rt.fitting.patches import crops, square_transforms
+from ddfa_rt.fitting.patches import square_transforms
 
 SCENE_SIDE = 16
 CHANGED_LEVELS = 22
 FACE_SIDE, FACE_MM = 24, 170.0
+GREY_SHAPE, BLOCKS_SHAPE = (1, FACE_SIDE, FACE_SIDE), (1, FACE_SIDE // 2, FACE_SIDE // 2, 4)
 
 
-def scene_picture(image: Image) -> Float32Array:
-    """Grey levels at a grid of points over the image."""
-    if not isinstance(image, np.ndarray):
-        image = image.grid(_grid(image.shape[0]), _grid(image.shape[1]))  # Its own grid is all of its pixels.
-    return _levels(np.array(frame_record(image), np.int64))
+class Thumbnails:
+    """Those of one frame: `scene`, the grey levels at a grid of points over it, and `face` for any fit."""
+
+    def __init__(self, image: Image) -> None:
+        self._image = image
+        # A device frame's grid is fetched. That picture's own grid is then all of its pixels.
+        host = image if isinstance(image, np.ndarray) else image.grid(_grid(image.shape[0]), _grid(image.shape[1]))
+        self._frames = np.array([frame_record(host)], np.int64)
+        self.scene = _levels(self._frames)
+
+    def face(self, fit: Float32Array) -> Float32Array:
+        """The edges in a coarse upright crop of the face, as a unit vector."""
+        if not isinstance(self._image, np.ndarray):
+            return _edges(self._image.crops(_face_transform(fit), FACE_SIDE)[0])
+        grey, blocks = np.empty(GREY_SHAPE, np.float32), np.empty(BLOCKS_SHAPE, np.uint8)
+        crop(self._frames, _face_transform(fit), FACE_SIDE, 1.0, 4, grey, blocks)
+        return _edges(grey)
 
 
 @kernel
@@ -33,7 +46,8 @@ def _grid(size: int) -> Int64Array:
 
 
 @kernel
-def _levels(frame: Int64Array) -> Float32Array:
+def _levels(frames: Int64Array) -> Float32Array:
+    frame = frames[0]
     picture, columns = np.empty(SCENE_SIDE * SCENE_SIDE, np.float32), _grid(frame[6] + 1)
     for row, y in enumerate(_grid(frame[7] + 1)):
         for column, x in enumerate(columns):
@@ -48,11 +62,6 @@ def scene_change(before: Float32Array, after: Float32Array) -> float:
     for i in range(len(before)):
         changed += abs(before[i] - after[i]) > CHANGED_LEVELS
     return changed / len(before)
-
-
-def face_picture(image: Image, fit: Float32Array) -> Float32Array:
-    """The edges in a coarse upright crop of the face, as a unit vector."""
-    return _edges(crops(image, _face_transform(fit), FACE_SIDE)[0])
 
 
 @kernel
@@ -82,7 +91,14 @@ def _edges(grey: Float32Array) -> Float32Array:
 
 
 @kernel
-def best_half_likeness(first: Float32Array, second: Float32Array) -> float:
+def blend(mean: Float32Array, picture: Float32Array, share: float) -> None:
+    """Move a running mean that share of the way to a picture."""
+    for i in range(len(mean)):
+        mean[i] += (picture[i] - mean[i]) * np.float32(share)
+
+
+@kernel
+def best_half_similarity(first: Float32Array, second: Float32Array) -> float:
     """The correlation of two face pictures over their most alike half, since a hand may cover the other."""
     side = FACE_SIDE - 2
     sums = np.zeros((4, 3))  # Upper, lower, left and right.

@@ -1,4 +1,4 @@
-"""A low-pass filter on `p` that opens as soon as the face really moves."""
+"""The one place where a track's fit is smoothed: a low-pass filter that opens as soon as the face really moves."""
 
 import math
 
@@ -22,7 +22,7 @@ def passing_share(gap: float, noise: float, settles_s: float, elapsed_s: float) 
 
 @kernel
 def smooth(smoothed: Float32Array, raw: Float32Array, elapsed_s: float, age_s: float, strength: float) -> None:
-    """Move the (257,) smoothed parameters towards the raw ones. `age_s` counts from the track's start."""
+    """Move a smoothed fit towards the raw one. `age_s` counts from the track's start."""
     scale, agreement = 0.0, 0.0
     for i in range(4):
         scale += raw[i] * raw[i]
@@ -49,3 +49,5 @@ def smooth(smoothed: Float32Array, raw: Float32Array, elapsed_s: float, age_s: f
         smoothed[i] += gap * passing_share(gap, EXPRESSION_NOISE * width, EXPRESSION_SETTLES_S * strength, elapsed_s)
         if smoothed[i] < 1e-4:  # Else it decays into denormal numbers, which are slow.
             smoothed[i] = 0
+    for i in range(PARAMETER_COUNT, len(raw)):  # The confidence, and any part after it, pass as they are.
+        smoothed[i] = raw[i]

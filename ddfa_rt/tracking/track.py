@@ -6,92 +6,85 @@ from typing import NamedTuple
 import numpy as np
 
 from ddfa_rt.base.arrays import Float32Array
-from ddfa_rt.fitting.engine import place_of
-from ddfa_rt.morphable.layout import CONFIDENCE, PARAMETER_COUNT
-from ddfa_rt.tracking.appearance import best_half_likeness, scene_change
+from ddfa_rt.fitting.places import Place, place_of
+from ddfa_rt.morphable.layout import PARAMETER_COUNT, ROTATION, TRANSLATION
+from ddfa_rt.tracking.appearance import best_half_similarity, blend, scene_change
 from ddfa_rt.tracking.smoothing import smooth
 
-VELOCITY_SETTLES_S, LOOKS_SETTLE_S = 0.04, 0.3
-UNREST_HALVES_S = 0.06
+VELOCITY_SETTLES_S, APPEARANCE_SETTLES_S = 0.04, 0.3
+SCENE_MOTION_HALVES_S = 0.06
 QUICK_TURN_DEG = (7, 14)
 COASTS_FOR_S = 0.5
 # The share of a scene's points that change at a cut: the least, in a still scene, and what nearly always counts.
 LEAST_CUT, SURE_CUT = 0.06, 0.35
 STILL = 0.01
 SAME_HALF = 0.87  # One face in successive frames is more alike than this, and two people are less.
-ALIKE = 0.72  # The same for whole pictures, some time apart.
+X, Y = range(TRANSLATION.start, TRANSLATION.stop)
 
 
-class Sighting(NamedTuple):
+class Observation(NamedTuple):
+    """A face in one frame."""
+
     fit: Float32Array
-    place: tuple[float, float, float]
-    looks: Float32Array
+    place: Place
+    appearance: Float32Array
     scene: Float32Array
     time_s: float
 
 
 class Track:
-    def __init__(self, face_id: int, sighting: Sighting, unrest: float) -> None:
-        """`unrest` is how much the scene was changing from frame to frame before this one."""
+    """Only `update`, `miss` and `rescale` change it."""
+
+    def __init__(self, face_id: int, observation: Observation, scene_motion: float) -> None:
+        """`scene_motion` is the share of the scene that was changing from frame to frame before this one."""
         self.id = face_id
-        self.last = sighting
-        self.hidden = False
-        self.smoothed = sighting.fit[:PARAMETER_COUNT].copy()
-        self._usual_looks = sighting.looks
-        self._born_s = sighting.time_s
+        self.last = observation
+        self.lost = False
+        self.smoothed = observation.fit.copy()
+        self.confident_s = observation.time_s  # When its confidence was last enough for a new face.
+        self._mean_appearance = observation.appearance.copy()
+        self._born_s = observation.time_s
         self._velocity = (0.0, 0.0)
-        self._unrest, self._cut_from = unrest, False
-        self.sure_s = sighting.time_s  # When it was last plainly a face.
+        self._scene_motion, self._lost_at_cut = scene_motion, False
 
-    @property
-    def confidence(self) -> float:
-        return float(self.last.fit[CONFIDENCE])
+    def predict(self, time_s: float, start: Float32Array) -> None:
+        """Overwrite (257,) with the last parameters, carried on at the face's velocity."""
+        start[:] = self.last.fit[:PARAMETER_COUNT]
+        start[X], start[Y] = self._position_at(time_s)
 
-    def expected(self, time_s: float) -> Float32Array:
-        """The last fit, carried on at the face's velocity."""
-        fit, ahead = self.last.fit.copy(), min(time_s - self.last.time_s, COASTS_FOR_S)
-        fit[4] = self.last.place[0] + self._velocity[0] * ahead
-        fit[5] = self.last.place[1] + self._velocity[1] * ahead
-        return fit
+    def similarity(self, observation: Observation) -> float:
+        """Up to 1, against its recent mean appearance, which a passing hand or head has not yet spoiled."""
+        mean = self._mean_appearance
+        return float(observation.appearance @ mean) / math.sqrt(float(mean @ mean) + 1e-9)
 
-    def likeness(self, sighting: Sighting) -> float:
-        """Up to 1, against the recent mean of its looks, which a passing hand or head has not yet spoiled."""
-        return float(sighting.looks @ self._usual_looks) / math.sqrt(
-            float(self._usual_looks @ self._usual_looks) + 1e-9
-        )
-
-    def could_be(self, sighting: Sighting) -> bool:
-        """False if the sighting must be someone else: the scene was cut, and this is not plainly the same face.
+    def could_be(self, observation: Observation) -> bool:
+        """False if the observation must be someone else: the scene was cut, and this is not plainly the same face.
 
         The more a scene has been changing, and the longer the face was away, the more change is taken as ordinary.
-        Not so once the cut itself has been seen, from one frame to the next.
+        Not so if the track was lost at a cut.
         """
-        ordinary = 0 if self._cut_from else 3 * self._unrest + 0.25 * (sighting.time_s - self.last.time_s)
-        change = scene_change(self.last.scene, sighting.scene)
-        if change < min(LEAST_CUT + ordinary, max(SURE_CUT, min(2 * self._unrest, 0.6))):
+        motion = self._scene_motion
+        ordinary = 0 if self._lost_at_cut else 3 * motion + 0.25 * (observation.time_s - self.last.time_s)
+        change = scene_change(self.last.scene, observation.scene)
+        if change < LEAST_CUT or change < min(LEAST_CUT + ordinary, max(SURE_CUT, min(2 * motion, 0.6))):
             return True
         allowance = min(ordinary, 0.12)
-        if change < SURE_CUT and self._unrest > STILL:  # A head in mid-turn changes this much by itself.
-            first, second = self.last.fit[:4], sighting.fit[:4]
+        if change < SURE_CUT and motion > STILL:  # A head in mid-turn changes this much by itself.
+            first, second = self.last.fit[ROTATION], observation.fit[ROTATION]
             cosine = abs(float(first @ second)) / math.sqrt((first @ first) * (second @ second))
             allowance += np.interp(2 * math.degrees(math.acos(min(cosine, 1))), QUICK_TURN_DEG, (0, 0.25))
-        if best_half_likeness(self.last.looks, sighting.looks) > SAME_HALF - allowance:
-            return True
-        self._cut_from |= not self.hidden
-        return False
+        return best_half_similarity(self.last.appearance, observation.appearance) > SAME_HALF - allowance
 
-    def distance(self, sighting: Sighting) -> float:
+    def distance(self, observation: Observation) -> float:
         """In face sizes, from where the face was or where it was heading, with a change of size counted in."""
-        x, y, size = sighting.place
-        gap = min(
-            math.hypot(x - place[0], y - place[1])
-            for place in (self.last.place, place_of(self.expected(sighting.time_s)))
-        )
-        return gap / size + 2 * abs(math.log(size / self.last.place[2]))
+        (x, y, size), (last_x, last_y, last_size) = observation.place, self.last.place
+        gap = min(math.dist((x, y), (last_x, last_y)), math.dist((x, y), self._position_at(observation.time_s)))
+        return gap / size + 2 * abs(math.log(size / last_size))
 
-    def see(self, sighting: Sighting, smoothing: float) -> None:
-        elapsed = sighting.time_s - self.last.time_s
-        (x, y, size), (last_x, last_y, _) = sighting.place, self.last.place
+    def update(self, observation: Observation, smoothing: float, *, confident: bool) -> None:
+        last, time_s = self.last, observation.time_s
+        elapsed = time_s - last.time_s
+        (x, y, size), (last_x, last_y, _) = observation.place, last.place
         if math.hypot(x - last_x, y - last_y) < size:
             share = elapsed / (elapsed + VELOCITY_SETTLES_S)
             old_x, old_y = self._velocity
@@ -101,21 +94,30 @@ class Track:
             )
         else:
             self._velocity = (0.0, 0.0)
-        self._usual_looks = self._usual_looks + (sighting.looks - self._usual_looks) * np.float32(
-            elapsed / (elapsed + LOOKS_SETTLE_S)
-        )
-        fading = 0.5 ** (elapsed / UNREST_HALVES_S) if self.last.time_s > self._born_s else 0
-        self._unrest = max(scene_change(self.last.scene, sighting.scene), self._unrest * fading)
+        blend(self._mean_appearance, observation.appearance, elapsed / (elapsed + APPEARANCE_SETTLES_S))
+        fading = 0.5 ** (elapsed / SCENE_MOTION_HALVES_S) if last.time_s > self._born_s else 0
+        self._scene_motion = max(scene_change(last.scene, observation.scene), self._scene_motion * fading)
         if smoothing:
-            smooth(self.smoothed, sighting.fit, elapsed, sighting.time_s - self._born_s, smoothing)
+            smooth(self.smoothed, observation.fit, elapsed, time_s - self._born_s, smoothing)
         else:
-            self.smoothed = sighting.fit[:PARAMETER_COUNT]
-        self.last, self.hidden, self._cut_from = sighting, False, False
+            self.smoothed = observation.fit
+        if confident:
+            self.confident_s = time_s
+        self.last, self.lost, self._lost_at_cut = observation, False, False
+
+    def miss(self, *, ruled_out: bool) -> None:
+        """No face in this frame is this one. `ruled_out` says that one was offered, and could not be."""
+        self._lost_at_cut |= ruled_out and not self.lost
+        self.lost = True
 
     def rescale(self, zoom_x: float, zoom_y: float) -> None:
         """Follow a change of the frame's size, in a way that the change back undoes."""
         fit = self.last.fit.copy()
-        for parameters in (fit, self.smoothed):
-            parameters[:4] *= (zoom_x * zoom_y) ** 0.25
-            parameters[4:6] = (parameters[4:6] + 0.5) * (zoom_x, zoom_y) - 0.5
+        for each in (fit, self.smoothed):
+            each[ROTATION] *= (zoom_x * zoom_y) ** 0.25
+            each[TRANSLATION] = (each[TRANSLATION] + 0.5) * (zoom_x, zoom_y) - 0.5
         self.last, self._velocity = self.last._replace(fit=fit, place=place_of(fit)), (0.0, 0.0)
+
+    def _position_at(self, time_s: float) -> tuple[float, float]:
+        (x, y, _), ahead = self.last.place, min(time_s - self.last.time_s, COASTS_FOR_S)
+        return x + self._velocity[0] * ahead, y + self._velocity[1] * ahead

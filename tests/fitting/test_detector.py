@@ -4,6 +4,7 @@ import torch
 
 from ddfa_rt.backends.cpu.backend import open_session
 from ddfa_rt.base import geometry
+from ddfa_rt.fitting.places import SearchSpace
 from ddfa_rt.networks.modules import Detector
 from ddfa_rt.networks.onnx_graph import network_graph
 
@@ -23,7 +24,8 @@ def test_the_graph_on_blocks_equals_the_network_on_pixels(model, portrait):
 def test_a_face_off_centre_is_placed_and_its_roll_is_known(aligner, portrait, turns):
     image = np.rot90(np.pad(portrait, ((30, 150), (500, 20), (0, 0)), mode="edge"), -turns)
     (face,) = aligner.align(image)
-    x, y, size, roll, score = aligner._engine.candidates(image)[0]
+    options, _, finder, _ = aligner._components
+    x, y, size, roll, score = finder.candidates(image, finder.detector.parts(*SearchSpace.of(image.shape, options)))[0]
     assert (x, y) == pytest.approx(tuple(geometry.box_square(np.array(face.box))[:2]), abs=6)
     assert size == pytest.approx(geometry.box_size(np.array(face.box)), rel=0.2)
     assert np.cos(roll - turns * np.pi / 2) > 0.95

@@ -115,7 +115,7 @@ def test_a_brief_run_resumes_and_exports_what_it_trained(workspace, model, fitte
     assert not torch.equal(stages[0].layers[0].weight, stages[2].layers[0].weight)
     start = face_model.frontal_start(np.array([[160, 170, 120, 0]]))
     wanted = Passes(face_model, architecture, 1, "cpu").align(list(stages), [portrait], start)[0]
-    exported = ddfa_rt.Aligner(model=tmp_path / "model", device="cpu")._engine.cascade.run([portrait], start)[0]
+    exported = ddfa_rt.Aligner(model=tmp_path / "model", device="cpu")._components.cascade.run([portrait], start)[0]
     assert gap(*face_model.landmarks.in_image(np.stack([exported, wanted]))) < 0.005
 
 

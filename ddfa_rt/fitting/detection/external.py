@@ -1,6 +1,6 @@
 """Detectors that are not ours: any callable that returns boxes, and MediaPipe's."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from itertools import islice
 from typing import Any
 
@@ -10,10 +10,12 @@ from ddfa_rt.backends.protocol import Image
 from ddfa_rt.base import geometry
 from ddfa_rt.base.arrays import FloatArray, UInt8Array
 from ddfa_rt.base.extras import require
-from ddfa_rt.fitting.detection.pyramid import Area
+from ddfa_rt.fitting.options import Box
 
-BoxFinder = Callable[[UInt8Array], Any]
-"""Takes an image as bytes; gives rows of x0, y0, x1, y1 in pixels."""
+Boxes = Iterable[Sequence[float]] | np.ndarray
+"""Rows of x0, y0, x1, y1 in pixels."""
+BoxFinder = Callable[[UInt8Array], Boxes | None]
+"""Takes an image as bytes; gives the boxes of its faces."""
 LARGEST_COORDINATE = 1e6
 MOST_BOXES = 10_000
 
@@ -41,7 +43,7 @@ class ExternalDetector:
     def __init__(self, find_boxes: BoxFinder) -> None:
         self._find_boxes = find_boxes
 
-    def parts(self, area: Area, smallest_face: float, turns: int | None = None) -> Sequence[Any]:
+    def parts(self, area: Box, smallest_face: float, turns: int | None = None) -> Sequence[Any]:
         return [0]
 
     def find(self, image: Image, parts: Sequence[Any]) -> FloatArray:

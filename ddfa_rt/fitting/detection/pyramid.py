@@ -11,17 +11,16 @@ from ddfa_rt.backends.protocol import Backend, Image, Tile
 from ddfa_rt.base import geometry
 from ddfa_rt.base.arrays import FloatArray
 from ddfa_rt.fitting.detection.cells import decode
+from ddfa_rt.fitting.options import Box
 from ddfa_rt.networks.architecture import DETECTOR_TILE, FaceSizes
 
 MIN_SCORE, MIN_TURNED_SCORE = 0.3, 0.6  # Low, since the cascade checks every candidate.
 TILE_OVERLAP = 32
 BORDER = 4  # Pixels beyond the searched area, for faces that its edge cuts.
 
-Area = tuple[float, float, float, float]
-
 
 @lru_cache(maxsize=64)
-def tiles(area: Area, smallest_face: float, known: FaceSizes) -> tuple[Tile, ...]:
+def tiles(area: Box, smallest_face: float, known: FaceSizes) -> tuple[Tile, ...]:
     """Tiles that cover the area for every size of face from the smallest up."""
 
     def spans(low: float, high: float, step: float) -> list[tuple[float, int]]:
@@ -46,7 +45,7 @@ def tiles(area: Area, smallest_face: float, known: FaceSizes) -> tuple[Tile, ...
 
 
 @lru_cache(maxsize=64)
-def _parts(area: Area, smallest_face: float, known: FaceSizes, turns: int | None) -> tuple[Tile, ...]:
+def _parts(area: Box, smallest_face: float, known: FaceSizes, turns: int | None) -> tuple[Tile, ...]:
     return tuple(tile for tile in tiles(area, smallest_face, known) if turns is None or tile.turns in (0, turns))
 
 
@@ -54,7 +53,7 @@ class PyramidDetector:
     def __init__(self, backend: Backend, known: FaceSizes) -> None:
         self._backend, self._known = backend, known
 
-    def parts(self, area: Area, smallest_face: float, turns: int | None = None) -> Sequence[Tile]:
+    def parts(self, area: Box, smallest_face: float, turns: int | None = None) -> Sequence[Tile]:
         """The whole search; or its upright tiles with those that have one number of turns."""
         return _parts(area, smallest_face, self._known, turns)
 
