@@ -252,7 +252,7 @@ def test_a_password_reaches_no_error(webcam):
                 ddfa_rt.read_video(url)
             assert error.value.__context__ is None
             assert "hunter2" not in "".join(traceback.format_exception_only(error.value))
-    assert redact("rtsp://me:a@b/c@cam/user=x&password=y&channel=1") == "rtsp://***@cam/user=x&password=***&channel=1"
+    assert redact("rtsp://me:a@b/c@cam/user=x&password=y&channel=1") == "rtsp://***"
 
 
 def test_a_camera_is_asked_for_its_size_and_a_missing_one_is_named(monkeypatch, portrait):
