@@ -4,47 +4,95 @@ from typing import Any
 
 import numpy as np
 
-from ddfa_rt.base.arrays import UInt8Array
+from ddfa_rt.base.arrays import ImageLike, UInt8Array
+from ddfa_rt.base.pictures import Picture, orientation_of
 
 MAX_SIDE, MAX_PIXELS = 32_768, 300_000_000
+LIMITS = f"the limits are 1 to {MAX_SIDE:,} pixels a side and {MAX_PIXELS:,} in all"
 BAND_PIXELS = 40_000  # Converted at a time, so that the steps of a conversion stay in the cache.
-PLANAR_FORMATS = {"yuv420p", "yuvj420p", "yuv422p", "yuvj422p", "yuv444p", "yuvj444p", "nv12", "gray"}
+CHECKSUM_WORDS = 128  # Summed together. Short runs show pixels that were moved, as well as ones that were changed.
 
 
 class Frame:
-    """One upright picture of a video. Its pixels are converted to BGR only if `image` is read."""
+    """One upright picture of a video, with its time.
 
-    def __init__(self, image: Any, time_s: float, index: int) -> None:
-        self._source = image
+    A decoded frame is tracked on the decoder's luma, and converted to BGR only when `image` is read. Reading `image`
+    never changes the faces found. Once `image` is assigned or drawn on, it is what gets tracked.
+
+    Args:
+        image: An array of height x width, or x 1, 3 or 4 channels; a PIL image; an `av` frame; or a torch tensor.
+        time_s: Seconds from the start of the video.
+        index: The frame's number, from 0.
+
+    Attributes:
+        time_s: Seconds from the start of the video. For a live source, from its first frame's arrival.
+        index: The frame's number, from 0. It skips the frames of a live source that were not taken in time.
+    """
+
+    def __init__(self, image: ImageLike | Picture, time_s: float, index: int) -> None:
+        self._source: Any = Picture(image, orientation_of(image)) if hasattr(image, "to_ndarray") else image
         self._image: UInt8Array | None = None
-        self.time_s, self.index = time_s, index
+        self._checksum: bytes | None = None  # Of `image`, when it was first handed out.
+        self.time_s: float = time_s
+        self.index: int = index
 
     @property  # Not cached_property, whose lock in Python 3.11 would let one thread convert at a time.
     def image(self) -> UInt8Array:
-        """(H, W, 3) BGR."""
+        """The pixels as (H, W, 3) BGR bytes. HDR video is tone-mapped."""
+        pixels = self._pixels()
+        if self._checksum is None and isinstance(self._source, (Picture, _Luma)):
+            self._checksum = _checksum(pixels)
+        return pixels
+
+    @image.setter
+    def image(self, pixels: UInt8Array) -> None:
+        if pixels is not self._image:
+            self._image, self._source = pixels, None
+
+    def for_tracking(self) -> UInt8Array:
+        """The bytes that a tracker reads: (H, W) luma where the decoder gave it and `image` is unchanged."""
+        luma = self._luma()
+        return as_bytes(self._pixels()) if luma is None else luma
+
+    def _luma(self) -> UInt8Array | None:
+        if not isinstance(self._source, (Picture, _Luma)):
+            return None
+        return self._source.luma() if self._checksum is None or self._checksum == _checksum(self._pixels()) else None
+
+    def _pixels(self) -> UInt8Array:
         if self._image is None:
             pixels = as_bytes(self._source)
             self._image = pixels if pixels.shape[2:] == (3,) and pixels.flags.c_contiguous else as_bgr(pixels)
         return self._image
 
-    @image.setter
-    def image(self, pixels: UInt8Array) -> None:
-        self._image = pixels
-
-    def for_tracking(self) -> UInt8Array:
-        """The decoder's own luma plane where there is one, which costs nothing."""
-        source = self._source
-        if self._image is not None or not hasattr(source, "planes") or source.format.name not in PLANAR_FORMATS:
-            return as_bytes(self.image)
-        plane = source.planes[0]
-        luma = np.ndarray((plane.height, plane.width), np.uint8, plane, strides=(plane.line_size, 1))
-        return _as_displayed(luma, source)
-
     def __reduce__(self) -> tuple[object, ...]:
-        return Frame, (self.image, self.time_s, self.index)
+        """The luma goes along, so that a copy is tracked exactly as the original."""
+        pixels, luma = self._pixels(), self._luma()
+        state = None if luma is None else {"_source": _Luma(luma), "_image": pixels}
+        return Frame, (pixels, self.time_s, self.index), state
 
     def __repr__(self) -> str:
         return f"Frame(index={self.index}, time_s={self.time_s:.3f})"
+
+
+class _Luma:
+    """Stands for a `Picture` in a copy of its `Frame`."""
+
+    def __init__(self, plane: UInt8Array) -> None:
+        self._plane = plane
+
+    def luma(self) -> UInt8Array:
+        return self._plane
+
+
+def _checksum(pixels: UInt8Array) -> bytes:
+    flat = pixels.reshape(-1)
+    whole = len(flat) - len(flat) % (8 * CHECKSUM_WORDS)
+    return bytes(flat[:whole].view(np.uint64).reshape(-1, CHECKSUM_WORDS).sum(1).tobytes() + flat[whole:].tobytes())
+
+
+def within_limits(width: int, height: int) -> bool:
+    return 0 < width <= MAX_SIDE and 0 < height <= MAX_SIDE and width * height <= MAX_PIXELS
 
 
 def as_bytes(image: Any) -> UInt8Array:
@@ -63,10 +111,8 @@ def checked_bytes(image: Any) -> Any:
                 f"image has shape {shape}; expected height x width, or height x width x 1, 3 or 4 channels.{hint}"
             )
         image = image[..., 0]
-    if not (0 < shape[0] <= MAX_SIDE and 0 < shape[1] <= MAX_SIDE and shape[0] * shape[1] <= MAX_PIXELS):
-        raise ValueError(
-            f"image has shape {shape}; the limits are 1 to {MAX_SIDE:,} pixels a side and {MAX_PIXELS:,} in all."
-        )
+    if not within_limits(shape[1], shape[0]):
+        raise ValueError(f"image has shape {shape}; {LIMITS}.")
     return image if image.dtype == np.uint8 else _to_bytes(image)
 
 
@@ -76,25 +122,13 @@ def as_bgr(image: Any) -> UInt8Array:
     return np.array(pixels[..., :3], order="C") if pixels.ndim == 3 else np.dstack([pixels] * 3)
 
 
-def _as_displayed(pixels: UInt8Array, picture: Any) -> UInt8Array:
-    """A view that is turned and mirrored as an av frame's display matrix says."""
-    from av.sidedata.sidedata import SideDataContainer
-
-    # A new container, since the frame's own makes a reference cycle, and frames would pile up until it was collected.
-    matrix: Any = SideDataContainer(picture).get("DISPLAYMATRIX")  # type: ignore[call-arg]
-    if matrix is None:
-        return pixels
-    a, b, _, c, d = np.frombuffer(matrix, np.int32)[:5].tolist()
-    if abs(b) > abs(a):
-        pixels, a, d = pixels.swapaxes(0, 1), c, b
-    return pixels[:: -1 if d < 0 else 1, :: -1 if a < 0 else 1]
-
-
 def _as_array(image: Any) -> np.ndarray:
     if isinstance(image, Frame):
-        return image.image
+        return image._pixels()
+    if isinstance(image, Picture):
+        return image.bgr()
     if hasattr(image, "to_ndarray"):  # An av frame.
-        return _as_displayed(image.to_ndarray(format="bgr24"), image)
+        return Picture(image, orientation_of(image)).bgr()
     if hasattr(image, "getbands"):  # A PIL image, which may hold palette numbers or CMYK.
         return _from_pillow(image)
     if hasattr(image, "detach"):  # A torch tensor.
