@@ -3,16 +3,37 @@
 import logging
 import threading
 import time
-from collections.abc import Callable, Generator
-from contextlib import closing
+from collections.abc import Callable, Generator, Iterable
+from contextlib import closing, suppress
 from typing import Any
 
+import av
+
 from ddfa_rt.images import Frame
+from ddfa_rt.io.containers import video_stream
+from ddfa_rt.io.decoding import Display
 
 log = logging.getLogger("ddfa_rt")
 RETRY_S = 0.2
 
 Pictures = Generator[Any, None, None]
+
+
+class EndOfSource(Exception):
+    """What seemed to be live was a file, and has been played."""
+
+
+def live_pictures(container: Any, packets: Iterable[Any], name: str) -> Pictures:
+    stream = video_stream(container)
+    display = Display(stream)
+    try:
+        for packet in packets:
+            if packet.stream.index == stream.index:
+                with suppress(av.InvalidDataError):  # Networks lose data; the next key frame mends it.
+                    yield from map(display, packet.decode())
+        yield from map(display, stream.decode(None))
+    except (OSError, av.FFmpegError) as error:
+        raise OSError(f"{name} failed: {error.strerror or error}.") from None
 
 
 class LiveReader:
@@ -23,6 +44,7 @@ class LiveReader:
         self._arrived = threading.Condition()
         self._newest: Frame | None = None
         self._failure = ""
+        self.has_ended = False
         self._stopping = threading.Event()
         self._started_s, self._last_s, self._count = time.perf_counter(), 0.0, 0
         self._thread = threading.Thread(
@@ -31,7 +53,7 @@ class LiveReader:
         self._thread.start()
 
     def frames(self) -> Generator[Frame, None, None]:
-        while not self._stopping.is_set():
+        while not self._stopping.is_set() and (self._newest or not self.has_ended):
             if frame := self.newest(RETRY_S):
                 yield frame
 
@@ -41,7 +63,7 @@ class LiveReader:
             self._arrived.wait_for(lambda: self._newest, wait_s)
             frame, self._newest = self._newest, None
             silent_s = time.perf_counter() - self._started_s - self._last_s
-        if frame is None and silent_s > self._timeout_s and not self._stopping.is_set():
+        if frame is None and silent_s > self._timeout_s and not (self._stopping.is_set() or self.has_ended):
             raise TimeoutError(f"{self._name} has sent no frame for {self._timeout_s:g} s.{self._failure}")
         return frame
 
@@ -57,6 +79,9 @@ class LiveReader:
                         if self._stopping.is_set():
                             return
                         self._offer(picture)
+            except EndOfSource:
+                self.has_ended = True
+                return
             except (OSError, ValueError) as error:
                 self._failure = f" Last error: {error}"
             if self._stopping.wait(RETRY_S):

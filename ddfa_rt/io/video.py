@@ -2,10 +2,9 @@
 
 import math
 import os
-import time
 import warnings
 import weakref
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Generator, Iterator
 from functools import partial
 from numbers import Integral
 from pathlib import Path
@@ -16,44 +15,68 @@ from urllib.request import url2pathname
 import av
 
 from ddfa_rt.images import Frame
-from ddfa_rt.io import decoding
-from ddfa_rt.io.cameras import camera_address, camera_pictures
-from ddfa_rt.io.live import LiveReader, Pictures
-from ddfa_rt.io.photos import is_photo, pages, photos_in
-from ddfa_rt.io.secrets import redact
+from ddfa_rt.io import waiting
+from ddfa_rt.io.cameras import camera_address, camera_pictures, named_camera_pictures
+from ddfa_rt.io.containers import USUAL_RATE, is_url, open_container, packets_of, video_stream
+from ddfa_rt.io.decoding import DamagedVideoWarning, decode
+from ddfa_rt.io.forking import is_inherited, keep_from_children
+from ddfa_rt.io.live import LiveReader, Pictures, live_pictures
+from ddfa_rt.io.network import Connection
+from ddfa_rt.io.photos import check_exists, is_photo, pages, photos_in
+from ddfa_rt.io.secrets import safe_name
 
 CAMERA_PREFIX = "camera:"
 
 
 class Video:
-    """An iterator of frames, and a context manager that closes their source."""
+    """An iterator of `Frame`s, and a context manager that closes their source. `read_video` makes one.
 
-    def __init__(self, name: str, frames: Generator[Frame, None, None], release: Callable[[], object] = tuple) -> None:
-        self.name = name  # Safe to print: it holds no password.
-        self.frame_count: int | None = None  # As the container claims, for progress bars.
+    Attributes:
+        name: The source, safe to print: of a URL, only the scheme, host and port.
+        frame_count: How many frames the source claims to have, if it says.
+        files: The files that are read.
+        sound_from: What to give `OverlayWriter` for the sound, if it can be read again. It may hold a password.
+    """
+
+    def __init__(self, name: str, frames: Iterator[Frame], release: Callable[[], object]) -> None:
+        self.name: str = name
+        self.frame_count: int | None = None
         self.files: list[Path] = []
-        self.sound_from: str | None = None  # What to give `OverlayWriter`. It may hold a password.
+        self.sound_from: str | None = None
         self._frames = frames
         self._live: LiveReader | None = None
-        self._release = weakref.finalize(self, release)
+        self._release = weakref.finalize(self, _release_in_process, os.getpid(), release)
 
     @property
     def is_live(self) -> bool:
-        return self._live is not None
+        """Whether frames come at their own pace, and those not taken in time are dropped."""
+        return self._live is not None and not self._live.has_ended
 
     def poll(self, wait_s: float = 0) -> Frame | None:
-        """The next frame; None if a live source has nothing new within `wait_s`, or a file has ended."""
+        """Take the next frame without waiting for a live source.
+
+        Args:
+            wait_s: How long to wait for a live source.
+
+        Returns:
+            The frame, or None if a live source has nothing new or a file has ended.
+
+        Raises:
+            TimeoutError: A live source has sent no frame for `timeout_s`.
+        """
+        self._check_process()
         return self._live.newest(wait_s) if self._live else next(self, None)
 
     def close(self) -> None:
-        if not self._live:  # A live source may be closed from another thread, whose loop then ends.
-            self._frames.close()
+        """Release the source. Another thread may close a camera, URL or pipe, which ends the loop over it."""
         self._release()
 
     def __iter__(self) -> Self:
         return self
 
     def __next__(self) -> Frame:
+        self._check_process()
+        keep_from_children(self)  # A file's decoder starts its threads with the first frame.
         try:
             return next(self._frames)
         except BaseException:
@@ -66,6 +89,15 @@ class Video:
     def __exit__(self, *_: object) -> None:
         self.close()
 
+    def _check_process(self) -> None:
+        if is_inherited(self):
+            raise RuntimeError(f"{self.name} is being read by the parent process. Call read_video after the fork.")
+
+
+def _release_in_process(pid: int, release: Callable[[], object]) -> None:
+    if os.getpid() == pid:
+        release()
+
 
 def read_video(
     source: str | os.PathLike[str] | int,
@@ -75,11 +107,28 @@ def read_video(
     timeout_s: float = 10.0,
     threads: int | None = None,
 ) -> Video:
-    """The frames of a file, a folder of numbered photos, a URL, a camera's index, or "camera:NAME".
+    """Open a video, a folder of photos, a stream or a camera.
 
-    `size` and `fps` are asked of a camera; `fps` also times a folder's frames. A live source gives its newest frame
-    each time, reconnects when dropped, and raises TimeoutError after `timeout_s` without one. `threads` decode a file;
-    None is one for each core.
+    A recording gives every frame, upright and with square pixels; one that is cut short or damaged gives its good
+    frames and a `DamagedVideoWarning`. A camera or live stream gives its newest frame each time, and reconnects when
+    it is dropped.
+
+    Args:
+        source: The path of a file, a pipe or a folder of numbered photos; a URL; a camera's index; "camera:NAME"; or
+            a camera's device, such as "/dev/video2".
+        size: The (width, height) to ask of a camera.
+        fps: The frame rate to ask of a camera, or that of a folder's photos, which is otherwise 30.
+        timeout_s: How long a camera or server may send nothing. A pipe is waited for as long as it is open.
+        threads: How many decode a recording. None is one for each core.
+
+    Returns:
+        An iterator of `Frame`s, which is also a context manager that closes the source.
+
+    Raises:
+        FileNotFoundError: The path does not exist, or the folder holds no photos.
+        ValueError: The source is not video that can be decoded, or a number is not positive.
+        TimeoutError: A camera or server sent nothing for `timeout_s`. Taking a live frame may raise it too.
+        OSError: The file, camera or URL cannot be opened.
     """
     for name, value in (("fps", fps), ("timeout_s", timeout_s), ("threads", threads)):
         if value is not None and not 0 < value < math.inf:
@@ -89,24 +138,25 @@ def read_video(
     text = os.fspath(source)  # type: ignore[arg-type]
     if text.lower().startswith("file://"):
         text = url2pathname(urlsplit(text).path)
-    elif decoding.is_url(text):
+    elif is_url(text):
         return _network(text, timeout_s, threads)
     path = Path(text)
-    if path.is_char_device() or (text.startswith(CAMERA_PREFIX) and not path.exists()):
-        address, kind = (text, "v4l2") if path.exists() else camera_address(text.removeprefix(CAMERA_PREFIX))
-        fps = fps or (decoding.USUAL_RATE if kind == "avfoundation" else None)  # Macs refuse FFmpeg's own 29.97.
-        options = ({"video_size": "{}x{}".format(*size)} if size else {}) | ({"framerate": str(fps)} if fps else {})
-        opener = partial(decoding.open_container, address, text, format=kind, options=options)
-        return _live(text, partial(_stream_pictures, opener, text), timeout_s)
-    if not path.exists():
-        raise FileNotFoundError(f"{redact(text)} does not exist.")
+    if text.startswith(CAMERA_PREFIX) and not path.exists():
+        address, kind = camera_address(text.removeprefix(CAMERA_PREFIX))
+        return _live(text, partial(named_camera_pictures, address, kind, text, size, fps), timeout_s)
+    check_exists(text)
+    if path.is_char_device():
+        return _live(text, partial(named_camera_pictures, text, "v4l2", text, size, fps), timeout_s)
     if path.is_dir() or (is_photo(path) and path.suffix.lower() != ".gif"):
         photos = photos_in(path) if path.is_dir() else [path]
-        video = Video(text, _photo_frames(photos, 1 / (fps or decoding.USUAL_RATE)))
+        frames = _photo_frames(photos, 1 / (fps or USUAL_RATE))
+        video = Video(text, frames, frames.close)
         video.frame_count, video.files = len(photos), photos
         return video
-    video = _recording(decoding.open_container(f"file:{path}", text), text, threads)
-    video.files, video.sound_from = [path], text if path.is_file() else None
+    opener, is_pipe = partial(open_container, f"file:{path}", text), not path.is_file()
+    container = waiting.call(opener, text) if is_pipe else opener()
+    video = _recording(container, packets_of(container), text, threads, may_stall=is_pipe)
+    video.files, video.sound_from = [path], None if is_pipe else text
     return video
 
 
@@ -122,67 +172,53 @@ def _photo_frames(photos: list[Path], interval_s: float) -> Generator[Frame, Non
             index, time_s, failures = index + 1, time_s + interval_s, failures + 1
             if failures == len(photos):
                 raise
-            warnings.warn(f"{error} It was left out.", decoding.DamagedVideoWarning, stacklevel=3)
+            warnings.warn(f"{error} It was left out.", DamagedVideoWarning, stacklevel=3)
 
 
-def _recording(container: Any, name: str, threads: int | None) -> Video:
-    stream = decoding.video_stream(container)
+def _recording(container: Any, packets: Iterator[Any], name: str, threads: int | None, *, may_stall: bool) -> Video:
+    stream = video_stream(container)
     stream.codec_context.thread_type, stream.codec_context.thread_count = "AUTO", threads or 0
-    video = Video(name, decoding.decode(container, name), container.close)
-    video.frame_count = (
-        stream.frames or round((container.duration or 0) / av.time_base * (stream.guessed_rate or 0)) or None
-    )
+    frames = decode(container, packets, name)
+    if may_stall:
+        detached = waiting.Detached(frames, container.close)
+        video = Video(name, detached, detached.close)
+        keep_from_children(video)
+    else:
+        video = Video(name, frames, partial(_close, frames, container))
+    counted = 0 if container.format.name == "avi" else stream.frames  # AVI counts its empty frames too.
+    rate = stream.guessed_rate or 0
+    video.frame_count = counted or round((container.duration or 0) / av.time_base * rate) or None
     return video
 
 
+def _close(frames: Generator[Frame, None, None], container: Any) -> None:
+    frames.close()
+    container.close()
+
+
 def _network(url: str, timeout_s: float, threads: int | None) -> Video:
-    name = redact(url.replace(" ", "%20"))
-    options = {"analyzeduration": "200000", "fpsprobesize": "0"}
-    if url.lower().startswith("rtsp"):
-        options["rtsp_flags"] = "prefer_tcp"
-    opener = partial(decoding.open_container, url, name, timeout=timeout_s, options=options)
-    container = opener()
-    if container.duration or (container.size or 0) > 0:  # A file on a server: no frame may be dropped.
-        video = _recording(container, name, threads)
+    name = safe_name(url)
+    connect = partial(Connection, url, name, timeout_s)
+    first = waiting.call(connect, name)
+    if waiting.call(first.is_a_file, name):  # No frame may be dropped.
+        video = _recording(first.container, first.packets, name, threads, may_stall=True)
         video.sound_from = url
         return video
-    unused = [container]
-    return _live(name, partial(_stream_pictures, lambda: unused.pop() if unused else opener(), name), timeout_s)
+    unused, checksums = [first], list[int]()
 
+    def pictures() -> Pictures:
+        connection = unused.pop() if unused else connect()
+        with connection.container:
+            connection.stop_if_repeated(checksums)
+            yield from live_pictures(connection.container, connection.packets, name)
 
-def _stream_pictures(opener: Callable[[], Any], name: str) -> Pictures:
-    with opener() as container:
-        stream = decoding.video_stream(container)
-        try:
-            for packet in _packets(container, stream):
-                try:
-                    pictures = packet.decode()
-                except av.InvalidDataError:  # Networks lose data; the next key frame mends it.
-                    continue
-                yield from (decoding.with_square_pixels(picture, stream) for picture in pictures)
-            return
-        except av.FFmpegError as error:
-            failure = (
-                TimeoutError(f"{name} stalled.")
-                if isinstance(error, av.ExitError)
-                else OSError(f"{name} failed: {error.strerror}.")
-            )
-    raise failure  # Outside the handler, since FFmpeg's own error holds the password.
-
-
-def _packets(container: Any, stream: Any) -> Generator[Any, None, None]:
-    while True:
-        try:
-            yield from container.demux(stream)
-            return
-        except BlockingIOError:  # A Mac's camera, whose next picture is not ready.
-            time.sleep(0.002)
+    return _live(name, pictures, timeout_s)
 
 
 def _live(name: str, connect: Callable[[], Pictures], timeout_s: float) -> Video:
-    """The first picture is read here, so that a source which cannot work fails at once."""
+    """The first picture is waited for here, so that a source which cannot work fails at once."""
     pictures = connect()
-    first = next(pictures, None)
+    first = waiting.call(partial(next, pictures, None), name, timeout_s)
     if first is None:
         raise OSError(f"{name} opened but sent no picture.")
 
@@ -193,4 +229,5 @@ def _live(name: str, connect: Callable[[], Pictures], timeout_s: float) -> Video
     reader = LiveReader(name, resumed(), connect, timeout_s)
     video = Video(name, reader.frames(), reader.close)
     video._live = reader
+    keep_from_children(video)
     return video
