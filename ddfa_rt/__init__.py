@@ -1,4 +1,8 @@
-"""Dense 3D face tracking in live video, out to full profile."""
+"""Dense 3D face tracking in live video, out to full profile.
+
+`Tracker` follows the faces in a video, and `Aligner` fits those in photos. Both give `Face`s. `read_video` and
+`read_image` open files, cameras and streams; `draw`, `ddfa_rt.maps` and `ddfa_rt.outputs` show and save the results.
+"""
 
 import importlib
 import os

@@ -13,9 +13,19 @@ USUAL_FOV_DEG = 60.0  # Across the longer side: about what webcams and phones ha
 
 @dataclass(frozen=True, kw_only=True)
 class Camera:
-    """`Camera(fov_deg=70)` from a horizontal field of view, or `Camera(fx=, fy=, cx=, cy=)` from intrinsics in pixels.
+    """A pinhole camera: `Camera(fov_deg=70)`, or `Camera(fx=900, fy=900, cx=640, cy=360)`. It has no distortion.
 
-    `width` and `height` say which image size the numbers are for. Frames of another size rescale them.
+    Args:
+        fov_deg: The horizontal field of view. Give this or `fx`.
+        fx: The focal length, in pixels across.
+        fy: The same in pixels down; `fx` if not given.
+        cx: The principal point's x in pixels; the image's middle if not given.
+        cy: Its y.
+        width: With `height`, the image size that the numbers are for. Frames of another size rescale them.
+        height: See `width`.
+
+    Raises:
+        ValueError: A number is out of range, or they do not go together.
     """
 
     fov_deg: float | None = None
@@ -51,7 +61,11 @@ class Camera:
         return Camera(fx=fx, fy=fy, cx=cx, cy=cy, width=width, height=height)
 
     def projection_matrix(self) -> FloatArray:
-        """(3, 4), from millimetres in the camera's frame to homogeneous pixels."""
+        """(3, 4), from millimetres in the camera's frame to homogeneous pixels.
+
+        Raises:
+            ValueError: The camera knows neither its image's size nor its principal point. `face.camera` always does.
+        """
         known = self.for_image(self.width, self.height) if self.width and self.height else self
         if known.fx is None or known.cx is None or known.cy is None:
             raise ValueError(

@@ -1,20 +1,29 @@
 """Faces as per-pixel arrays: depth, PNCC, and the photo unwrapped into a texture."""
 
 from collections.abc import Iterable
-from typing import Any
 
 import numpy as np
 
 from ddfa_rt.base import geometry
-from ddfa_rt.base.arrays import Float32Array, UInt8Array
+from ddfa_rt.base.arrays import Float32Array, ImageLike, UInt8Array
 from ddfa_rt.base.rasteriser import FAR, render
 from ddfa_rt.face import Face
-from ddfa_rt.images import as_bgr
+from ddfa_rt.images import Frame, as_bgr
 from ddfa_rt.render.ordering import far_to_near
+
+__all__ = ["depth_map", "pncc_map", "uv_texture"]
 
 
 def depth_map(faces: Iterable[Face], shape: tuple[int, ...]) -> Float32Array:
-    """(H, W) millimetres along the camera's axis; NaN where there is no face."""
+    """Render how far away the faces are.
+
+    Args:
+        faces: Those of one image.
+        shape: That image's height and width. Any more numbers are ignored, so `image.shape` serves.
+
+    Returns:
+        (H, W) millimetres along the camera's axis; NaN where there is no face.
+    """
     nearest = np.full(shape[:2], FAR)
     for face in faces:
         depth = face.vertices_mm @ face.pose.rotation[2] + face.pose.position_mm[2]
@@ -28,7 +37,15 @@ def depth_map(faces: Iterable[Face], shape: tuple[int, ...]) -> Float32Array:
 
 
 def pncc_map(faces: Iterable[Face], shape: tuple[int, ...]) -> Float32Array:
-    """(H, W, 3): the x, y and z of each pixel's place on the mean face, in 0..1; 0 where there is no face."""
+    """Render the projected normalised coordinate code, which says what part of a face each pixel shows.
+
+    Args:
+        faces: Those of one image.
+        shape: That image's height and width.
+
+    Returns:
+        (H, W, 3): the x, y and z of each pixel's place on the mean face, in 0..1; 0 where there is no face.
+    """
     result = np.zeros((*shape[:2], 3), np.float32)
     for face in far_to_near(faces):
         codes, depth = render(face.vertices, face.triangles, face.face_model.codes(face.face_model.face.mean), shape)
@@ -36,8 +53,17 @@ def pncc_map(faces: Iterable[Face], shape: tuple[int, ...]) -> Float32Array:
     return result
 
 
-def uv_texture(image: Any, face: Face, size: int = 512) -> UInt8Array:
-    """(size, size, 3) BGR for `face.uv`. Skin that faces away from the camera takes the colour of its mirror twin."""
+def uv_texture(image: Frame | ImageLike, face: Face, size: int = 512) -> UInt8Array:
+    """Unwrap a face's skin. Where it faces away from the camera, it takes the colour of the other side.
+
+    Args:
+        image: The one in which the face was found.
+        face: The face to unwrap.
+        size: The texture's side in pixels.
+
+    Returns:
+        (size, size, 3) BGR for `face.uv`.
+    """
     model = face.face_model
     away = model.directions(model.face.mean) @ geometry.rotation(face.parameters)[2]
     hidden = np.clip(np.minimum(4 * (away + 0.35), 3 * (away - away[model.mirror_twins])), 0, 1)

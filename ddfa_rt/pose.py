@@ -11,10 +11,12 @@ from ddfa_rt.base.arrays import FloatArray, read_only
 
 @dataclass(frozen=True, eq=False)
 class Pose:
-    """From the head's frame, whose origin is between the ears, to the camera's."""
+    """The transform from the head's frame, whose origin is between the ears, to the camera's."""
 
-    rotation: FloatArray  # (3, 3)
-    position_mm: FloatArray  # (3,)
+    rotation: FloatArray
+    """(3, 3), from the head's axes to the camera's."""
+    position_mm: FloatArray
+    """(3,), the point between the ears in the camera's frame."""
 
     @property
     def yaw_deg(self) -> float:
@@ -33,7 +35,7 @@ class Pose:
 
     @property
     def matrix(self) -> FloatArray:
-        """(4, 4)."""
+        """(4, 4), the rotation and the position in one."""
         matrix = np.eye(4)
         matrix[:3, :3], matrix[:3, 3] = self.rotation, self.position_mm
         return matrix

@@ -9,7 +9,6 @@ import cv2
 import numpy as np
 
 import ddfa_rt
-from ddfa_rt.cli import brief_errors, resolve_source
 from ddfa_rt.outputs import Window
 
 
@@ -39,8 +38,9 @@ def dress(image: np.ndarray, face: ddfa_rt.Face) -> None:
         cv2.polylines(image, [sixteenths], False, (40, 30, 200), thickness, cv2.LINE_AA, shift=4)
 
 
-def main(source: str = "0") -> None:
-    with ddfa_rt.read_video(resolve_source(source)) as video, Window("glasses") as window:
+def main(name: str = "0") -> None:
+    source = ddfa_rt.SAMPLE_VIDEO if name == "sample" else int(name) if name.isdecimal() else name
+    with ddfa_rt.read_video(source) as video, Window("glasses") as window:
         tracker = ddfa_rt.Tracker()
         for frame in video:
             for face in tracker.update(frame):
@@ -51,5 +51,9 @@ def main(source: str = "0") -> None:
 
 
 if __name__ == "__main__":
-    with brief_errors("glasses.py"):
+    try:
         main(*sys.argv[1:2])
+    except (OSError, ValueError, RuntimeError) as error:
+        sys.exit(f"glasses.py: {error}")
+    except KeyboardInterrupt:
+        pass

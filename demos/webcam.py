@@ -5,10 +5,10 @@ python demos/webcam.py talk.mp4     a file, a URL, another camera's index, or "s
 """
 
 import argparse
+import sys
 import time
 
 import ddfa_rt
-from ddfa_rt.cli import brief_errors, resolve_source
 from ddfa_rt.outputs import Window
 
 
@@ -17,7 +17,8 @@ def main() -> None:
     parser.add_argument("source", nargs="?", default="0")
     parser.add_argument("--device", default="auto")
     arguments = parser.parse_args()
-    with ddfa_rt.read_video(resolve_source(arguments.source)) as video, Window() as window:
+    source = int(arguments.source) if arguments.source.isdecimal() else arguments.source
+    with ddfa_rt.read_video(ddfa_rt.SAMPLE_VIDEO if source == "sample" else source) as video, Window() as window:
         tracker = ddfa_rt.Tracker(device=arguments.device)
         for frame in video:
             start = time.perf_counter()
@@ -29,5 +30,9 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    with brief_errors("webcam.py"):
+    try:
         main()
+    except (OSError, ValueError, RuntimeError) as error:
+        sys.exit(f"webcam.py: {error}")
+    except KeyboardInterrupt:
+        pass

@@ -9,7 +9,6 @@ import skimage.data
 from PIL import Image
 
 import ddfa_rt
-from ddfa_rt.cli import SAMPLE
 from ddfa_rt.model_folder import open_model
 
 
@@ -40,7 +39,7 @@ def face(aligner, portrait):
 @pytest.fixture(scope="session")
 def sample_frames():
     """Frontal at 0 and 60, and near profile to the right at 30 and to the left at 90."""
-    return [frame.image for frame in ddfa_rt.read_video(SAMPLE)]
+    return [frame.image for frame in ddfa_rt.read_video(ddfa_rt.SAMPLE_VIDEO)]
 
 
 @pytest.fixture(scope="session")

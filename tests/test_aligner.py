@@ -178,3 +178,17 @@ def test_int8_stays_close_to_float32(model, sample_frames):
         for exact in (False, True)
     )
     assert np.mean(list(map(gap, fast, exact))) < 0.007
+
+
+@pytest.mark.parametrize("opened", [ddfa_rt.Aligner, ddfa_rt.Tracker])
+@pytest.mark.parametrize(
+    ("name", "advice"),
+    [
+        ("max_num_faces", "Did you mean 'max_faces'"),
+        ("devise", "Did you mean 'device'"),
+        ("zzz", "It has device, max_"),
+    ],
+)
+def test_a_misspelt_option_is_answered_with_the_right_one(opened, name, advice):
+    with pytest.raises(TypeError, match=f"^{opened.__name__} has no option '{name}'. {advice}"):
+        opened(**{name: 1})

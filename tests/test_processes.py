@@ -12,7 +12,6 @@ import pytest
 from helpers import gap
 
 import ddfa_rt
-from ddfa_rt.cli import SAMPLE
 
 
 def test_one_tracker_and_one_aligner_from_many_threads(aligner, portrait, turned_face, face):
@@ -64,7 +63,7 @@ def settings():
 pools = [pool["filepath"] for pool in threadpoolctl.threadpool_info()]
 before = settings()
 import ddfa_rt
-with ddfa_rt.Tracker(threads=2) as tracker, ddfa_rt.read_video({str(SAMPLE)!r}) as video:
+with ddfa_rt.Tracker(threads=2) as tracker, ddfa_rt.read_video({str(ddfa_rt.SAMPLE_VIDEO)!r}) as video:
     assert len(tracker.update(next(video))) == 1
 assert settings() == before
 print(ddfa_rt.__file__)

@@ -11,7 +11,6 @@ import skimage.data
 
 import ddfa_rt
 from ddfa_rt.base.arrays import UInt8Array
-from ddfa_rt.cli import SAMPLE
 from ddfa_rt.io.photos import write_image
 from ddfa_rt.outputs import OverlayWriter
 from ddfa_rt.training.synthesis import canvas, profiling
@@ -34,7 +33,7 @@ def turned_portrait(photo: UInt8Array, face: ddfa_rt.Face, yaw_deg: float) -> UI
 def main() -> None:
     photo = skimage.data.astronaut()[..., ::-1]
     face = ddfa_rt.Aligner().align(photo)[0]
-    with OverlayWriter(SAMPLE, overwrite=True) as clip:
+    with OverlayWriter(ddfa_rt.SAMPLE_VIDEO, overwrite=True) as clip:
         for index in range(FRAMES):
             clip.write(
                 ddfa_rt.Frame(
@@ -43,7 +42,7 @@ def main() -> None:
                 [],
             )
     tracker = ddfa_rt.Tracker()
-    overlays = [ddfa_rt.draw(frame, tracker.update(frame)) for frame in ddfa_rt.read_video(SAMPLE)]
+    overlays = [ddfa_rt.draw(frame, tracker.update(frame)) for frame in ddfa_rt.read_video(ddfa_rt.SAMPLE_VIDEO)]
     write_image(
         Path(__file__).parents[1] / "docs/overlay.jpg",
         np.hstack([overlays[index][30:-50, 50:-50] for index in PICTURED_FRAMES]),
