@@ -90,7 +90,7 @@ def sound_stream(container: Any) -> Any:
 
 def is_broadcast(container: Any) -> bool:
     """Whether it is of a format, such as MPEG-TS, that has no header and may be cut and joined anywhere."""
-    return bool(container.format.flags & av.format.Flags.ts_discont.value)
+    return container.format.name in ("mpegts", "hls", "mpeg")
 
 
 def frame_interval_s(stream: Any) -> float:

@@ -131,9 +131,9 @@ class _Recording:
                 if packet.pts is not None:
                     ends_s = float((packet.pts + (packet.duration or 0)) * packet.time_base) - self._start_s
                     self._data_ends_s = max(self._data_ends_s, ends_s)
+                self._timeline.place(packet)
                 if packet.stream.index == index:
                     self._note(packet, number)
-                    self._timeline.place(packet)
                     number += 1
                     yield packet
         except OSError as error:

@@ -23,10 +23,18 @@ class Timeline:
         self._broadcast = is_broadcast(stream.container)
         self._tick_s, self._step_s = float(stream.time_base), frame_interval_s(stream)
         self._latest_s = -math.inf
+        self._index, self._sound_since_s = stream.index, 0.0
 
     def place(self, packet: Any) -> None:
-        if packet.pts is None:
-            return
+        """Takes the packets of every stream, in their order."""
+        if packet.stream.index != self._index:
+            if packet.stream.type == "audio":
+                self._sound_since_s += float((packet.duration or 0) * packet.time_base)
+        elif packet.pts is not None:
+            self._place_picture(packet)
+            self._sound_since_s = 0.0
+
+    def _place_picture(self, packet: Any) -> None:
         shown_s = packet.pts * self._tick_s
         decoded_s = shown_s if packet.dts is None else packet.dts * self._tick_s
         step_s = decoded_s + self.offsets_s[-1] - self.now_s
@@ -44,7 +52,8 @@ class Timeline:
 
     def _is_join(self, packet: Any, step_s: float) -> bool:
         if self._broadcast:
-            return not -BACK_S < step_s < FORWARD_S + self._step_s
+            sound_ran_on = self._sound_since_s > step_s / 2  # Then only the pictures paused.
+            return step_s < -BACK_S or (step_s > FORWARD_S + self._step_s and not sound_ran_on)
         return bool(packet.is_keyframe) and step_s < -BACK_S
 
 
@@ -68,10 +77,9 @@ def _delayed(packets: Iterable[Any], video: Any, timeline: Timeline) -> Iterator
     waiting: deque[tuple[Any, float]] = deque()
     try:
         for packet in packets:
+            timeline.place(packet)
             if packet.stream.index != video.index:
                 waiting.append((packet, timeline.now_s))
-                continue
-            timeline.place(packet)
             while waiting and waiting[0][1] + INTERLEAVE_S < timeline.now_s:
                 yield waiting.popleft()
     except OSError:

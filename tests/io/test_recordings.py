@@ -6,7 +6,7 @@ import av
 import numpy as np
 import pytest
 from av.stream import Disposition
-from helpers import write_video
+from helpers import tone, write_video
 
 import ddfa_rt
 from ddfa_rt.io.decoding import DamagedVideoWarning
@@ -115,6 +115,15 @@ def test_a_part_with_less_or_more_sound_shifts_no_other(tmp_path, sound_s, wante
 def test_pixel_aspect_and_orientation_change_at_the_join(tmp_path, change, shape):
     frames = ddfa_rt.read_video(joined(tmp_path, {}, change, {}))
     assert [frame.image.shape[:2] for frame in frames] == [(48, 64)] * 50 + [shape] * 50 + [(48, 64)] * 50
+
+
+@pytest.mark.parametrize(("name", "sound"), [("a.mkv", None), ("a.ts", tone(13))])
+def test_a_real_pause_is_no_join(tmp_path, name, sound):
+    times_ms = [0, 40, 80, 12_000, 12_040]
+    images = [np.zeros((16, 16, 3), np.uint8)] * 5
+    path = write_video(tmp_path / name, images, times_ms=times_ms, prepare=sound)
+    times = np.array([frame.time_s for frame in ddfa_rt.read_video(path)])
+    assert 1000 * (times - times[0]) == pytest.approx(times_ms)
 
 
 def test_the_overlay_puts_bars_beside_a_part_of_another_shape(tmp_path):
