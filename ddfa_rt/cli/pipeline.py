@@ -39,7 +39,7 @@ def feed(video: Video, tracker: Tracker, outputs: list[Output], stop: threading.
             if frame is None:
                 if video.is_live:
                     continue
-                whole = True
+                whole = not stop.is_set()  # A stalled source also ends when it is told to stop.
                 break
             faces = tracker.update(frame)
             if pacer:

@@ -15,7 +15,7 @@ from urllib.request import url2pathname
 import av
 
 from ddfa_rt.images import Frame
-from ddfa_rt.io import waiting
+from ddfa_rt.io import TIMEOUT_S, waiting
 from ddfa_rt.io.cameras import camera_address, camera_pictures, named_camera_pictures
 from ddfa_rt.io.containers import USUAL_RATE, is_url, open_container, packets_of, video_stream
 from ddfa_rt.io.decoding import DamagedVideoWarning, decode
@@ -104,7 +104,7 @@ def read_video(
     *,
     size: tuple[int, int] | None = None,
     fps: float | None = None,
-    timeout_s: float = 10.0,
+    timeout_s: float = TIMEOUT_S,
     threads: int | None = None,
 ) -> Video:
     """Open a video, a folder of photos, a stream or a camera.

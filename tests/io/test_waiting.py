@@ -16,8 +16,10 @@ import pytest
 from helpers import write_video
 
 import ddfa_rt
+from ddfa_rt.cli.pipeline import feed
 from ddfa_rt.cli.signals import interruption
 from ddfa_rt.io import cameras, video
+from ddfa_rt.outputs import Output
 
 posix = pytest.mark.skipif(os.name != "posix", reason="needs pipes, signals and fork")
 
@@ -95,6 +97,18 @@ def test_a_signal_ends_a_stalled_pipe_and_its_frames_are_kept(tmp_path, number):
 
 
 @posix
+def test_a_run_that_was_stopped_on_a_stalled_pipe_is_not_whole(tmp_path):
+    class StopAfterTheLast(Output):
+        def write(self, frame, faces):
+            if frame.index == 39:
+                threading.Timer(0.2, os.kill, (os.getpid(), signal.SIGTERM)).start()
+
+    data = clip(tmp_path / "a.nut", codec="rawvideo")
+    with stalled_pipe(tmp_path / "pipe", data) as pipe, ddfa_rt.read_video(pipe) as source, interruption() as stop:
+        assert feed(source, ddfa_rt.Tracker(device="cpu"), [StopAfterTheLast()], stop) is False
+
+
+@posix
 def test_ctrl_c_ends_the_opening_of_a_pipe_that_sends_nothing(tmp_path):
     with stalled_pipe(tmp_path / "pipe", b"") as pipe, pytest.raises(KeyboardInterrupt):
         threading.Timer(0.2, os.kill, (os.getpid(), signal.SIGINT)).start()
@@ -103,6 +117,7 @@ def test_ctrl_c_ends_the_opening_of_a_pipe_that_sends_nothing(tmp_path):
 
 UNREAD_OUTPUT = """
 import sys
+from ddfa_rt.cli.pipeline import feed
 from ddfa_rt.cli.signals import interruption
 with interruption() as stop:
     print("ready", file=sys.stderr, flush=True)
