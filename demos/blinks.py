@@ -1,33 +1,41 @@
 """Count each person's blinks.
 
-python demos/blinks.py [SOURCE]
+python demos/blinks.py [VIDEO | CAMERA_INDEX | sample]
 """
 
 import sys
-from collections import Counter
+from collections.abc import Iterator
 from contextlib import suppress
 
 import ddfa_rt
-from ddfa_rt.cli import brief_errors, resolve_source
+from ddfa_rt.outputs import Event, Events
 
-SHUT, OPEN = 0.55, 0.3  # Two levels, so that a lid which hovers at one is not counted again and again.
+
+def events_in(source: str) -> Iterator[Event]:
+    """Each as soon as it has ended."""
+    tracker = ddfa_rt.Tracker()
+    video = ddfa_rt.read_video(
+        int(source) if source.isdecimal() else ddfa_rt.SAMPLE_VIDEO if source == "sample" else source
+    )
+    with video, Events() as found, suppress(KeyboardInterrupt):
+        for frame in video:
+            found.write(frame, tracker.update(frame))
+            yield from found.events
+            found.events.clear()
+    yield from found.events
 
 
 def main(source: str = "0") -> None:
-    tracker, blinks, shut = ddfa_rt.Tracker(), Counter[int](), set()
-    with ddfa_rt.read_video(resolve_source(source)) as video, suppress(KeyboardInterrupt):
-        for frame in video:
-            for face in tracker.update(frame):
-                closure = (face.blendshapes["eyeBlinkLeft"] + face.blendshapes["eyeBlinkRight"]) / 2
-                if closure > SHUT and face.id not in shut:
-                    shut.add(face.id)
-                    blinks[face.id] += 1
-                    print(f"{frame.time_s:7.2f} s  face {face.id}  blink {blinks[face.id]}", flush=True)
-                elif closure < OPEN:
-                    shut.discard(face.id)
-    print(f"{blinks.total()} blinks")
+    blinks = 0
+    for event in events_in(source):
+        if event.kind == "blink":
+            blinks += 1
+            print(f"{event.start_s:7.2f} s  person {event.person}  {1000 * event.duration_s:.0f} ms", flush=True)
+    print(f"{blinks} blinks")
 
 
 if __name__ == "__main__":
-    with brief_errors("blinks.py"):
+    try:
         main(*sys.argv[1:2])
+    except (OSError, ValueError) as error:
+        sys.exit(f"blinks.py: {error}")

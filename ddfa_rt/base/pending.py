@@ -60,12 +60,7 @@ class PendingFile:
         with suppress(FileExistsError):
             rename(self.path, self._target, self._overwrite and whole)
             return None
-        for number in itertools.count(2):
-            beside = self._target.with_name(fitting_name(self._target.stem, f".{number}{self._target.suffix}"))
-            with suppress(FileExistsError):
-                rename(self.path, beside, overwrite=False)
-                break
-        return beside
+        return rename_beside(self.path, self._target)
 
     def discard(self) -> None:
         self.failed = True
@@ -106,6 +101,16 @@ def rename(source: Path, target: Path, overwrite: bool) -> None:
             source.unlink()
             return
     source.replace(target)
+
+
+def rename_beside(source: Path, taken: Path) -> Path:
+    """Give a file the first free name among `talk.2.csv`, `talk.3.csv`, ... for `talk.csv`."""
+    for number in itertools.count(2):
+        beside = taken.with_name(fitting_name(taken.stem, f".{number}{taken.suffix}"))
+        with suppress(FileExistsError):
+            rename(source, beside, overwrite=False)
+            break
+    return beside
 
 
 def fitting_name(stem: str, ending: str) -> str:

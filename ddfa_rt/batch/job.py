@@ -47,7 +47,7 @@ def run_job(
     videos, others, unreadable = find_videos(folder)
     if not videos and not unreadable:
         raise FileNotFoundError(f"{folder} holds no videos.")
-    report = Report(len(videos), [path for path in others if path.suffix != ".csv"], unreadable)
+    report = Report(len(videos), [path for path in others if not path.name.endswith((".csv", ".csv.json"))], unreadable)
 
     with ledger.held():
         origins: dict[Path, dict[str, Any]] = {}

@@ -14,6 +14,7 @@ from filelock import FileLock, Timeout
 
 from ddfa_rt.base.pending import fitting_name, rename, whole_file
 from ddfa_rt.batch.task import Outcome
+from ddfa_rt.outputs.details import details_path, place_details
 
 STATE = ".ddfa-rt"
 FORMAT = 2  # Of a record and its table's columns. Records of format 1 do not say so.
@@ -141,6 +142,7 @@ class Ledger:
             table.unlink(missing_ok=True)
         new_record.replace(record)
         if not kept:
+            place_details(details_path(draft), table, self._overwrite)
             rename(draft, table, self._overwrite)
 
     def _in_the_way(self, why: str) -> tuple[Standing, str]:

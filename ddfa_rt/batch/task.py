@@ -11,7 +11,7 @@ WORKERS_A_GPU = 4  # Decoding bounds a worker, so one alone would leave its GPU 
 class Task(NamedTuple):
     video: Path
     table: Path  # Where to write, which is not yet where the table will stay.
-    options: dict[str, Any]  # The `Tracker`'s.
+    options: dict[str, Any]  # The `Tracker`'s, and the table's `neutral`.
     model_digest: str
     decoder_threads: int = 1
 
@@ -31,15 +31,16 @@ def track_file(task: Task) -> Outcome:
     from ddfa_rt.model_folder import open_model
     from ddfa_rt.outputs.tables import CsvWriter
 
-    frames = 0
+    frames, options = 0, dict(task.options)
+    neutral = options.pop("neutral", False)
     try:
         if open_model(task.options.get("model")).digest != task.model_digest:
             raise ValueError("The worker has another model. Install the same ddfa-rt on every machine.")
         with (
             warnings.catch_warnings(record=True, action="always", category=DamagedVideoWarning) as caught,
             read_video(task.video, threads=task.decoder_threads) as video,
-            Tracker(**task.options) as tracker,
-            CsvWriter(task.table) as table,
+            Tracker(**options) as tracker,
+            CsvWriter(task.table, neutral=neutral, options=options | {"device": tracker.device}) as table,
         ):
             for frame in video:
                 table.write(frame, tracker.update(frame))

@@ -7,9 +7,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from ddfa_rt import SAMPLE_VIDEO
 from ddfa_rt.io.secrets import redact
 
-SAMPLE = Path(__file__).parents[1] / "sample.mp4"
+SAMPLE = SAMPLE_VIDEO
 
 
 def resolve_source(source: str) -> str | int | Path:

@@ -12,13 +12,14 @@ from typer import Argument, Option
 
 from ddfa_rt.cli import options as shared
 from ddfa_rt.cli.naming import find_photos, further_mesh, output_names
-from ddfa_rt.cli.overwriting import check_outputs, identities
+from ddfa_rt.cli.overwriting import check_outputs, check_tables, identities
 from ddfa_rt.cli.signals import interruption
+from ddfa_rt.render.styles import checked_styles
 
 OVERLAY_SUFFIXES = set(".png .jpg .jpeg .jfif .webp .bmp .tif .tiff .avif .ppm .pgm .gif .jp2".split())  # noqa: SIM905
 
 
-@shared.with_settings(shared.engine_settings)
+@shared.with_settings(shared.aligner_settings, shared.fitting_settings)
 def align(
     settings: dict[str, Any],
     sources: Annotated[list[Path], Argument(help="Photos, or folders that hold them at any depth.")],
@@ -44,14 +45,13 @@ def align(
     from ddfa_rt.io.photos import read_image, write_image
     from ddfa_rt.outputs.base import close_all
     from ddfa_rt.outputs.meshes import mesh_files
-    from ddfa_rt.render.drawing import checked_styles
 
     places = find_photos(sources, [target for target in (output, obj, ply) if target])
     photos, inputs = list(places), identities(places)
     overlays = output_names(output, places.values(), OVERLAY_SUFFIXES, ".png")
     meshes = [output_names(to, places.values(), {kind}, kind) for to, kind in ((obj, ".obj"), (ply, ".ply")) if to]
     first_meshes = (file for names in meshes for name in names for file in mesh_files(name))
-    check_outputs([csv, jsonl, *overlays, *first_meshes], inputs, overwrite)
+    check_tables([csv, jsonl], [*overlays, *first_meshes], inputs, overwrite)
     styles: Any = checked_styles(style.split(","))
     aligner, counts = Aligner(**settings), Counter[str]()
 
@@ -77,7 +77,9 @@ def align(
     with ExitStack() as stack:
         stop = stack.enter_context(interruption())
         tables = [
-            stack.enter_context(writer(path, overwrite=overwrite, files=photos))
+            stack.enter_context(
+                writer(path, overwrite=overwrite, files=photos, options=settings | {"device": aligner.device})
+            )
             for path, writer in ((csv, outputs.CsvWriter), (jsonl, outputs.JsonlWriter))
             if path
         ]

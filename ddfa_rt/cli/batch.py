@@ -14,13 +14,14 @@ from ddfa_rt.cli import usable_cores
 from ddfa_rt.cli.signals import interruption
 
 
-@shared.with_settings(shared.tracker_settings, shared.engine_settings)
+@shared.with_settings(shared.tracker_settings, shared.fitting_settings)
 def batch(
     settings: dict[str, Any],
     folder: Annotated[Path, Argument(help="Videos, at any depth.")],
     out: Annotated[Path, Option(metavar="FOLDER", help="Where the tables go. Run again with the same one to resume.")],
     workers: Annotated[int | None, Option(min=1, help="Files at once. [default: one for each core]")] = None,
     ray: Annotated[str | None, Option(metavar="ADDRESS", help="Run on this Ray cluster; 'auto' finds one.")] = None,
+    neutral: shared.Neutral = False,
     overwrite: Annotated[
         bool, Option("--overwrite", help="Replace tables that were edited, or are of another video, model or options.")
     ] = False,
@@ -41,10 +42,9 @@ def batch(
     if ray:
         run = partial(run_on_ray, address=ray, workers=workers)
     started = time.perf_counter()
+    defaults = shared.tracker_settings() | shared.fitting_settings() | {"neutral": False}
     with interruption() as stop:
-        report = run_job(
-            folder, out, settings, shared.tracker_settings() | shared.engine_settings(), run, stop, overwrite=overwrite
-        )
+        report = run_job(folder, out, settings | {"neutral": neutral}, defaults, run, stop, overwrite=overwrite)
 
     rate = report.frames / (time.perf_counter() - started)
     lines = [f"{report.videos} videos: {report.tracked} tracked, {report.done_before} done before"]

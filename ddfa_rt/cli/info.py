@@ -3,9 +3,10 @@
 from importlib.metadata import version
 
 from ddfa_rt.cli import options as shared
+from ddfa_rt.fitting.options import DEVICE
 
 
-def info(device: shared.Device = "auto", model: shared.Model = None) -> None:
+def info(device: shared.Device = DEVICE, model: shared.Model = None) -> None:
     """Say which backend would run, and why."""
     from ddfa_rt.fitting.devices import open_backend
     from ddfa_rt.model_folder import open_model

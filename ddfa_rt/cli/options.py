@@ -8,47 +8,52 @@ from typing import Annotated, Any
 
 from typer import Option
 
+from ddfa_rt.fitting import options as defaults
+from ddfa_rt.render.styles import DEFAULT_STYLE, STYLES
+
 Csv = Annotated[
     str | None, Option("--csv", metavar="FILE", help="A table with OpenFace's columns; - for standard output.")
 ]
 Jsonl = Annotated[str | None, Option("--jsonl", metavar="FILE", help="JSON Lines; - for standard output.")]
-Styles = Annotated[
-    str, Option("--style", help="Any of landmarks, wireframe, mesh, axes, pncc, depth, joined by commas.")
-]
+Styles = Annotated[str, Option("--style", help=f"Any of {', '.join(STYLES)}, joined by commas.")]
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace outputs that exist. Inputs are never replaced.")]
 Device = Annotated[str, Option(help="auto, cpu, cuda or cuda:N.")]
 Model = Annotated[Path | None, Option(metavar="FOLDER", help="A model of your own.")]
-DEFAULT_STYLES = "wireframe,axes"
+Neutral = Annotated[bool, Option("--neutral", help="Give pose and expression relative to each person's first second.")]
+MinFaceSize = Annotated[float, Option(help="The smallest face, as a share of the frame's shorter side.")]
+DEFAULT_STYLES = ",".join(DEFAULT_STYLE)
 
 Settings = Callable[..., dict[str, Any]]
 """Its parameters are command-line options, and it gives keyword arguments for `Tracker` or `Aligner`."""
 
 
 def tracker_settings(
-    smoothing: Annotated[float, Option(help="Its strength; 0 for none.")] = 1.0,
-    forget_after_s: Annotated[float, Option(help="How long a hidden face keeps its id.")] = 1.5,
+    smoothing: Annotated[float, Option(help="Its strength; 0 for none.")] = defaults.SMOOTHING,
+    forget_after_s: Annotated[float, Option(help="How long a hidden face keeps its id.")] = defaults.FORGET_AFTER_S,
+    min_face_size: MinFaceSize = defaults.MIN_FACE_SIZE_IN_VIDEO,
 ) -> dict[str, Any]:
     return dict(locals())
 
 
-def engine_settings(
-    max_faces: Annotated[int, Option(help="The most faces in one frame.")] = 8,
-    min_confidence: Annotated[float, Option(help="Below this a face is dropped.")] = 0.5,
-    min_face_size: Annotated[
-        float | None, Option(help="The smallest face, as a share of the frame's shorter side.")
-    ] = None,
+def aligner_settings(min_face_size: MinFaceSize = defaults.MIN_FACE_SIZE_IN_PHOTOS) -> dict[str, Any]:
+    return dict(locals())
+
+
+def fitting_settings(
+    max_faces: Annotated[int, Option(help="The most faces in one frame.")] = defaults.MAX_FACES,
+    min_confidence: Annotated[float, Option(help="Below this a face is dropped.")] = defaults.MIN_CONFIDENCE,
     region: Annotated[str | None, Option(metavar="X0,Y0,X1,Y1", help="Only faces in this box, in pixels.")] = None,
     fov: Annotated[float | None, Option(metavar="DEGREES", help="The camera's horizontal field of view.")] = None,
     face_width_mm: Annotated[
         float | None, Option(help="The real width of the face in front of the ears, for true distances.")
     ] = None,
-    detector: Annotated[str, Option(help="default or mediapipe.")] = "default",
-    init: Annotated[str, Option(help="The cascade's start: box, nose or nose-width.")] = "box",
+    detector: Annotated[str, Option(help="default or mediapipe.")] = defaults.DETECTOR,
+    init: Annotated[str, Option(help="The cascade's start: box, nose or nose-width.")] = defaults.INIT,
     refine: Annotated[bool, Option("--refine", help="Sharpen the 2D landmarks.")] = False,
     stages: Annotated[int | None, Option(help="Run only this many stages.")] = None,
     model: Model = None,
-    device: Device = "auto",
-    threads: Annotated[int, Option(help="Threads for the networks.")] = 1,
+    device: Device = defaults.DEVICE,
+    threads: Annotated[int, Option(help="Threads for the networks.")] = defaults.THREADS,
 ) -> dict[str, Any]:
     settings = dict(locals())
     from ddfa_rt.camera import Camera

@@ -4,6 +4,7 @@ import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from contextlib import ExitStack, suppress
+from pathlib import Path
 from typing import Self
 
 from ddfa_rt.base.pending import PathName, PendingFile
@@ -77,7 +78,7 @@ class FileOutput(Output):
                 stacklevel=2,
             )
 
-    def _close(self, *, whole: bool) -> PathName | None:
+    def _close(self, *, whole: bool) -> Path | None:
         if self._closed:
             return None
         self._closed = True
@@ -91,7 +92,10 @@ class FileOutput(Output):
                 self._finish()
             finally:
                 self._release()
-            return self._file.commit_or_set_aside(whole=whole)
+            return self._commit(whole=whole)
+
+    def _commit(self, *, whole: bool) -> Path | None:
+        return self._file.commit_or_set_aside(whole=whole)
 
     @abstractmethod
     def _write(self, frame: Frame, faces: Sequence[Face]) -> None: ...

@@ -49,7 +49,18 @@ class _Take:
 
 
 class GltfWriter(FileOutput):
-    """Binary glTF (.glb), in metres, with the camera at the origin. A face has no size while it is not seen."""
+    """An animated glTF, in metres with the camera at the origin: a textured mesh with 52 morph targets for each id.
+
+    A face has no size while it is not seen. If none is ever seen, there is a warning and no file.
+
+    Args:
+        path: A .glb.
+        overwrite: Whether a file of that name may be replaced.
+
+    Raises:
+        FileExistsError: The file exists, and `overwrite` is off.
+        ValueError: The name has another ending.
+    """
 
     def __init__(self, path: PathName, *, overwrite: bool = False) -> None:
         if not str(path).lower().endswith(".glb"):

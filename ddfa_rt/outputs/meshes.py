@@ -3,13 +3,14 @@
 import re
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from PIL import Image
 
+from ddfa_rt.base.arrays import ImageLike
 from ddfa_rt.base.pending import PathName, fitting_name, whole_file
 from ddfa_rt.face import Face
+from ddfa_rt.images import Frame
 from ddfa_rt.maps import uv_texture
 
 Y_UP = np.array([1, -1, -1], np.float32)  # 3D programs have y up and z towards the viewer.
@@ -26,8 +27,19 @@ def mesh_files(path: PathName) -> list[Path]:
     return [mesh, *(mesh.with_name(fitting_name(plain, ending)) for ending in endings)]
 
 
-def save_mesh(path: PathName, face: Face, image: Any, *, overwrite: bool = False) -> None:
-    """In millimetres in the head's own frame, y up and facing +z, coloured from the face's image."""
+def save_mesh(path: PathName, face: Face, image: Frame | ImageLike, *, overwrite: bool = False) -> None:
+    """Save one face as a textured mesh, in millimetres in the head's own frame, y up and facing +z.
+
+    Args:
+        path: A .obj or .ply. The texture goes beside it as a .png, and an OBJ's material as a .mtl.
+        face: The face.
+        image: The frame or photo in which it was found.
+        overwrite: Whether files of those names may be replaced.
+
+    Raises:
+        FileExistsError: One of the files exists, and `overwrite` is off.
+        ValueError: The name has another ending.
+    """
     files = mesh_files(path)
     vertices, uv, texture = face.vertices_mm * Y_UP, face.uv * [1, -1] + [0, 1], uv_texture(image, face)[..., ::-1]
     with ExitStack() as pending:

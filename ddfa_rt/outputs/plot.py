@@ -1,4 +1,4 @@
-"""A chart of pose, blinks and mouth over time."""
+"""A chart of pose, blinks and mouth over time, with the events marked."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -9,6 +9,7 @@ from ddfa_rt.base.pending import PathName
 from ddfa_rt.face import Face
 from ddfa_rt.images import Frame
 from ddfa_rt.outputs.base import FileOutput
+from ddfa_rt.outputs.events import Events
 
 FORMATS = ("png", "svg", "pdf", "jpg")
 PANELS = {
@@ -16,11 +17,22 @@ PANELS = {
     "blinks": ("eyeBlinkLeft", "eyeBlinkRight"),
     "mouth": ("jawOpen", "mouthSmileLeft", "mouthSmileRight"),
 }
-MOST_FACES = 4
+MARKS = (("nod", "shake"), ("blink", "long_closure"), ("smile", "yawn"))  # The events in each panel.
+MARK_COLOURS = ("gold", "mediumpurple")
+MOST_PEOPLE = 4
 
 
 class PlotWriter(FileOutput):
-    """A column of charts for each of the faces that were seen longest."""
+    """Charts of pose, blinks and mouth with the events shaded: a column for each of the four people seen longest.
+
+    Args:
+        path: A .png, .svg, .pdf or .jpg.
+        overwrite: Whether a file of that name may be replaced.
+
+    Raises:
+        FileExistsError: The file exists, and `overwrite` is off.
+        ValueError: The name has another ending.
+    """
 
     def __init__(self, path: PathName, *, overwrite: bool = False) -> None:
         self._format = Path(path).suffix.lower().removeprefix(".")
@@ -29,8 +41,10 @@ class PlotWriter(FileOutput):
         super().__init__(path, overwrite)
         self._rows: dict[int, bytearray] = {}
         self._last_seen: dict[int, int] = {}
+        self._events = Events()
 
     def _write(self, frame: Frame, faces: Sequence[Face]) -> None:
+        self._events.write(frame, faces)
         for face in faces:
             blendshapes = face.blendshapes
             values = [
@@ -46,19 +60,28 @@ class PlotWriter(FileOutput):
     def _finish(self) -> None:
         from matplotlib.figure import Figure
 
-        ids = sorted(sorted(self._rows, key=lambda face_id: -len(self._rows[face_id]))[:MOST_FACES])
-        figure = Figure(figsize=(6 + 4 * max(len(ids), 1), 7), layout="constrained")
-        grid = figure.subplots(len(PANELS), max(len(ids), 1), sharex=True, squeeze=False)
+        self._events.close()
+        people = sorted(sorted(self._rows, key=lambda person: -len(self._rows[person]))[:MOST_PEOPLE])
+        figure = Figure(figsize=(6 + 4 * max(len(people), 1), 7), layout="constrained")
+        grid = figure.subplots(len(PANELS), max(len(people), 1), sharex=True, squeeze=False)
         grid[0, 0].set_title("no face")
-        for face_id, charts in zip(ids, grid.T, strict=False):
+        for person, charts in zip(people, grid.T, strict=False):
             times, *columns = (
-                np.frombuffer(self._rows[face_id], np.float32).reshape(-1, 1 + sum(map(len, PANELS.values()))).T
+                np.frombuffer(self._rows[person], np.float32).reshape(-1, 1 + sum(map(len, PANELS.values()))).T
             )
-            for chart, (label, names) in zip(charts, PANELS.items(), strict=True):
+            for chart, (label, names), kinds in zip(charts, PANELS.items(), MARKS, strict=True):
                 for name in names:
                     chart.plot(times, columns.pop(0), label=name.removesuffix("_deg"), linewidth=1)
                 chart.set(ylabel=label, ylim=None if chart is charts[0] else (-0.03, 1.03))
-                chart.legend(loc="upper right")
-            charts[0].set_title(f"face {face_id}")
+                limits = chart.get_ylim()
+                for kind, colour in zip(kinds, MARK_COLOURS, strict=True):
+                    if spans := [event[2:] for event in self._events.events if event[:2] == (person, kind)]:
+                        name = f"{kind.replace('_', ' ')} × {len(spans)}"
+                        chart.broken_barh(
+                            spans, (limits[0], limits[1] - limits[0]), color=colour, alpha=0.35, label=name
+                        )
+                chart.set_ylim(limits)
+                chart.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=5, frameon=False, fontsize="small")
+            charts[0].set_title(f"person {person}", pad=24)
             charts[-1].set_xlabel("seconds")
         figure.savefig(self._file.path, format=self._format)

@@ -10,13 +10,21 @@ from ddfa_rt.outputs.base import Output
 
 @dataclass
 class Span:
+    """When one id was first and last seen, and in how many frames."""
+
     first_s: float
     last_s: float
     frames: int = 0
 
 
 class Summary(Output):
-    """Each id's time span and share of the frames; `str()` gives them as text."""
+    """Counts frames and faces. `str()` gives each id's time span and share of the frames.
+
+    Attributes:
+        frames: How many were written.
+        frames_with_a_face: How many of those had one.
+        tracks: Each id's `Span`.
+    """
 
     def __init__(self) -> None:
         self.frames = self.frames_with_a_face = 0

@@ -1,82 +1,120 @@
 """CSV with OpenFace's columns, and JSON Lines."""
 
 import json
-import math
-import sys
-from collections.abc import Sequence
-from typing import Any, TextIO
+from abc import abstractmethod
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from ddfa_rt.base.pending import STANDARD_OUTPUT, PathName
+from ddfa_rt.base.pending import PathName, PendingFile
 from ddfa_rt.face import Face
 from ddfa_rt.images import Frame
+from ddfa_rt.morphable.action_units import action_units
 from ddfa_rt.morphable.face_model import BLENDSHAPES
-from ddfa_rt.morphable.layout import EXPRESSION
-from ddfa_rt.outputs.base import FileOutput
+from ddfa_rt.outputs import digits, openface
+from ddfa_rt.outputs.calibration import Head, Neutral
+from ddfa_rt.outputs.details import details_json, details_path, place_details
+from ddfa_rt.outputs.event_tables import event_rows, person_rows
+from ddfa_rt.outputs.events import Events
+from ddfa_rt.outputs.text import TextOutput
+from ddfa_rt.pose import Pose
 
-# Each group of columns after the first five, with its number of decimals.
-MEASURES = (
-    ([*(f"gaze_{eye}_{axis}" for eye in "01" for axis in "xyz"), "gaze_angle_x", "gaze_angle_y"], 4),
-    ([f"pose_T{axis}" for axis in "xyz"], 1),
-    ([f"pose_R{axis}" for axis in "xyz"], 4),
-    ([f"{axis}_{number}" for axis in "xy" for number in range(68)], 2),
-    ([f"{axis}_{number}" for axis in "XYZ" for number in range(68)], 1),
-    (list(BLENDSHAPES), 3),
-)
-COLUMNS = ("frame", "face_id", "timestamp", "confidence", "success", *(name for names, _ in MEASURES for name in names))
-_FORMAT = ",".join(f"%.{decimals}f" for names, decimals in MEASURES for _ in names)
-_NO_FACE = ",".join("0" for names, _ in MEASURES for _ in names)
+COLUMNS = ("frame", "face_id", "timestamp", "confidence", "success", *openface.MEASURES)
+_NO_FACE = "".join(",-1" if name == "person" else ",0" for name in openface.MEASURES)
 
 
-class _TextOutput(FileOutput):
-    """The path "-" is standard output, which is flushed after each frame.
+class TableWriter(TextOutput):
+    """What `CsvWriter` and `JsonlWriter` share.
 
-    With `files`, each record also names the photo that its frame's index stands for.
+    Args:
+        path: The file, or "-" for standard output.
+        overwrite: Whether a file of that name may be replaced.
+        files: For photos: each record then also names the one that its frame's index stands for.
+        neutral: Give each person's pose, blendshapes and action units relative to their first second.
+        options: The keyword arguments that the `Tracker` or `Aligner` was given. With them, a JSON file beside the
+            table records the version, the model and these options, and for video the events and each person's totals.
+
+    Raises:
+        FileExistsError: The file exists, and `overwrite` is off.
     """
 
-    def __init__(self, path: PathName, *, overwrite: bool = False, files: Sequence[PathName] | None = None) -> None:
+    def __init__(
+        self,
+        path: PathName,
+        *,
+        overwrite: bool = False,
+        files: Sequence[PathName] | None = None,
+        neutral: bool = False,
+        options: Mapping[str, Any] | None = None,
+    ) -> None:
         super().__init__(path, overwrite)
-        self._files = files
-        self._text: TextIO = sys.stdout
-        if path != STANDARD_OUTPUT:
-            self._text = self._file.path.open("w", encoding="utf-8", errors="surrogateescape", newline="")
-
-    def _emit(self, text: str) -> None:
-        self._text.write(text)
-        if self._text is sys.stdout:
-            self._text.flush()
-
-    def _release(self) -> None:
-        if self._text is not sys.stdout:
-            self._text.close()
-
-
-class CsvWriter(_TextOutput):
-    """One row a face and frame; a frame with no face has one row with `success` 0."""
+        self._files, self._overwrite = files, overwrite
+        self._neutrals = defaultdict[int, Neutral](Neutral) if neutral else None
+        self._options = None if options is None or self._file.direct else {**options, "neutral": neutral}
+        self._events = Events() if self._options and files is None else None
+        self._place = Path(path).absolute()
 
     def _write(self, frame: Frame, faces: Sequence[Face]) -> None:
+        self._emit(self._lines(frame, faces))
+        if self._events:
+            self._events.write(frame, faces)
+
+    @abstractmethod
+    def _lines(self, frame: Frame, faces: Sequence[Face]) -> str: ...
+
+    def _adjusted(self, frame: Frame, face: Face, head: Head) -> Head:
+        return head if self._neutrals is None else self._neutrals[face.id].apply(head, frame.time_s)
+
+    def _commit(self, *, whole: bool) -> Path | None:
+        if self._options is None:
+            return super()._commit(whole=whole)
+        findings: dict[str, Any] = {"frames": self._written, "complete": whole}
+        if self._events:
+            self._events.close()
+            findings |= {"people": person_rows(self._events), "events": event_rows(self._events)}
+        details = PendingFile(details_path(self._place), overwrite=True)
+        with details.guard():  # Written before the table gets its name, so that a full disk leaves the old pair.
+            details.path.write_text(details_json(self._options, findings), encoding="ascii")
+            beside = super()._commit(whole=whole)
+            place_details(details.path, beside or self._place, self._overwrite and not beside)
+        return beside
+
+
+class CsvWriter(TableWriter):
+    """A table with OpenFace's columns: one row a face and frame. A frame with no face has one row with `success` 0.
+
+    The arguments are `TableWriter`'s.
+    """
+
+    def _lines(self, frame: Frame, faces: Sequence[Face]) -> str:
         header = "" if self._written else ",".join(COLUMNS if self._files is None else ("file", *COLUMNS)) + "\n"
         start = ("" if self._files is None else _text_cell(str(self._files[frame.index])) + ",") + str(frame.index + 1)
-        rows = [
-            f"{start},{face.id},{frame.time_s:.6f},{face.confidence:.3f},1,{_FORMAT % _measures(face)}\n"
-            for face in faces
-        ]
-        self._emit(header + ("".join(rows) or f"{start},-1,{frame.time_s:.6f},0,0,{_NO_FACE}\n"))
+        rows = []
+        for face in faces:
+            cells = digits.joined(openface.measures(face, partial(self._adjusted, frame, face)), openface.DECIMALS)
+            rows.append(f"{start},{face.id},{frame.time_s:.6f},{face.confidence:.3f},1{cells}\n")
+        return header + ("".join(rows) or f"{start},-1,{frame.time_s:.6f},0,0{_NO_FACE}\n")
 
 
-class JsonlWriter(_TextOutput):
-    """One line a frame, with its faces in this library's own conventions."""
+class JsonlWriter(TableWriter):
+    """JSON Lines: one object a frame, with its faces in this library's own conventions.
 
-    def _write(self, frame: Frame, faces: Sequence[Face]) -> None:
+    The arguments are `TableWriter`'s.
+    """
+
+    def _lines(self, frame: Frame, faces: Sequence[Face]) -> str:
         named = {} if self._files is None else {"file": str(self._files[frame.index])}
         record = {
             **named,
             "index": frame.index,
             "time_s": round(frame.time_s, 6),
-            "faces": [_record(face) for face in faces],
+            "faces": [_record(face, self._adjusted(frame, face, Head.of(face))) for face in faces],
         }
-        self._emit(json.dumps(record, separators=(",", ":")) + "\n")
+        return json.dumps(record, separators=(",", ":")) + "\n"
 
 
 def _text_cell(path: str) -> str:
@@ -85,29 +123,11 @@ def _text_cell(path: str) -> str:
     return '"' + safe.replace('"', '""') + '"'
 
 
-def _measures(face: Face) -> tuple[float, ...]:
-    rotation, gaze = face.pose.rotation, face.gaze[::-1]  # OpenFace's eye 0 is the one on the image's left.
-    x, y, z = (gaze[0] + gaze[1]).tolist()
-    (r00, r01, r02), (_, _, r12), (_, _, r22) = rotation.tolist()
-    angles = math.atan2(-r12, r22), math.asin(min(max(r02, -1), 1)), math.atan2(-r01, r00)  # R = Rx Ry Rz
-    in_camera = face.landmarks_mm @ rotation.T + face.pose.position_mm
-    parts = (
-        gaze,
-        (math.atan2(x, -z), math.atan2(y, -z)),
-        face.pose.position_mm,
-        angles,
-        face.landmarks_2d.T,
-        in_camera.T,
-        face.parameters[EXPRESSION],
-    )
-    return tuple(np.concatenate(parts, axis=None).tolist())
-
-
-def _record(face: Face) -> dict[str, Any]:
+def _record(face: Face, head: Head) -> dict[str, Any]:
     def rounded(values: Any, decimals: int) -> Any:
         return np.round(np.asarray(values, float), decimals).tolist()
 
-    pose = face.pose
+    pose = Pose(head.rotation, head.position_mm)
     return {
         "id": face.id,
         "confidence": round(face.confidence, 3),
@@ -121,5 +141,6 @@ def _record(face: Face) -> dict[str, Any]:
         "landmarks": rounded(face.landmarks, 2),
         "landmarks_2d": rounded(face.landmarks_2d, 2),
         "visible": face.visible.tolist(),
-        "blendshapes": dict(zip(BLENDSHAPES, rounded(face.parameters[EXPRESSION], 3), strict=True)),
+        "blendshapes": dict(zip(BLENDSHAPES, rounded(head.blendshapes, 3), strict=True)),
+        "action_units": {unit: round(value, 2) for unit, value in action_units(head.blendshapes).items()},
     }

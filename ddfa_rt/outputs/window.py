@@ -12,13 +12,26 @@ from ddfa_rt.images import Frame
 from ddfa_rt.io import x11
 from ddfa_rt.outputs.base import Output
 from ddfa_rt.outputs.pacing import Pacer
-from ddfa_rt.render.drawing import DEFAULT_STYLE, Style, checked_styles, draw
+from ddfa_rt.render.drawing import draw
+from ddfa_rt.render.styles import DEFAULT_STYLE, Style, checked_styles
 
 ESCAPE = 27
 
 
 class Window(Output):
-    """Shows the overlay and the frame rate, at the video's own speed. Q, Esc or closing it sets `dismissed`."""
+    """Shows the overlay and the frame rate, at the video's own speed.
+
+    Args:
+        title: The window's.
+        style: As for `ddfa_rt.draw`.
+
+    Attributes:
+        dismissed: Whether the user has pressed Q or Esc, or closed the window.
+
+    Raises:
+        ImportError: OpenCV cannot be loaded.
+        OSError: There is no display.
+    """
 
     def __init__(self, title: str = "ddfa-rt", *, style: Style | Sequence[Style] = DEFAULT_STYLE) -> None:
         checked_styles(style)
@@ -34,7 +47,13 @@ class Window(Output):
         self.show(draw(frame, faces, style=self._style), frame.time_s)
 
     def show(self, image: UInt8Array, time_s: float, caption: str = "") -> None:
-        """Show a BGR image of your own. The caption is written onto it."""
+        """Show an image of your own.
+
+        Args:
+            image: (H, W, 3) BGR. The frame rate and the caption are written onto it.
+            time_s: Its time in the video, until which the call waits.
+            caption: A line of text.
+        """
         cv2 = self._cv2
         self._pacer.wait_for(time_s)
         self._shown.append(time.perf_counter())

@@ -1,20 +1,20 @@
 """Overlays."""
 
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any, Literal
+from functools import lru_cache
 
 import numpy as np
+from PIL import Image, ImageDraw, ImageFont
 
 from ddfa_rt.base import geometry
-from ddfa_rt.base.arrays import FloatArray, UInt8Array
+from ddfa_rt.base.arrays import FloatArray, ImageLike, UInt8Array
 from ddfa_rt.base.rasteriser import FAR, render, shading
 from ddfa_rt.face import Face
-from ddfa_rt.images import as_bgr
+from ddfa_rt.images import Frame, as_bgr
 from ddfa_rt.render import strokes
 from ddfa_rt.render.ordering import far_to_near
+from ddfa_rt.render.styles import DEFAULT_STYLE, Style, checked_styles
 
-Style = Literal["landmarks", "wireframe", "mesh", "axes", "pncc", "depth"]
-DEFAULT_STYLE: tuple[Style, ...] = ("wireframe", "axes")
 COLOURS = (
     (170, 255, 120),
     (255, 210, 90),
@@ -22,28 +22,37 @@ COLOURS = (
     (255, 140, 230),
     (120, 255, 255),
     (140, 140, 255),
-)  # BGR, by id
+)  # BGR, by person
 HIDDEN_COLOUR = (70, 70, 230)
 AXES = (((60, 0, 0), (60, 60, 255)), ((0, -60, 0), (60, 220, 60)), ((0, 0, -90), (255, 120, 40)))  # mm, BGR
 NOSE_TIP = 30
+EYES, GAZE_MM, GAZE_COLOUR = (slice(42, 48), slice(36, 42)), 70, (0, 255, 255)
 
 
-def draw(image: Any, faces: Iterable[Face], *, style: Style | Sequence[Style] = DEFAULT_STYLE) -> UInt8Array:
-    """A BGR copy of the image with the faces drawn on it, in one style or several. Each id has its own colour."""
+def draw(
+    image: Frame | ImageLike, faces: Iterable[Face], *, style: Style | Sequence[Style] = DEFAULT_STYLE
+) -> UInt8Array:
+    """Draw faces on a copy of their image. Each person has their own colour.
+
+    Args:
+        image: The frame or photo in which they were found.
+        faces: The faces.
+        style: One or several, drawn in their order. "landmarks" are red where hidden; "wireframe" and "mesh" are the
+            surface as lines or shaded; "axes" show the pose; "gaze" is a line from each eye that shows; "number" is
+            `Face.person`; "pncc" and "depth" are those maps.
+
+    Returns:
+        (H, W, 3) BGR.
+
+    Raises:
+        ValueError: A style is not known.
+    """
     painters = [PAINTERS[name] for name in checked_styles(style)]
     overlay, faces = as_bgr(image), list(faces)
     for face in far_to_near(faces) if len(faces) > 1 else faces:
         for paint in painters:
             paint(overlay, face)
     return overlay
-
-
-def checked_styles(style: str | Sequence[str]) -> Sequence[str]:
-    names = [style] if isinstance(style, str) else style
-    for name in names:
-        if name not in PAINTERS:
-            raise ValueError(f"style is {name!r}; expected one of {', '.join(PAINTERS)}.")
-    return names
 
 
 def _colour(face: Face) -> strokes.Colour:
@@ -70,6 +79,35 @@ def _axes(overlay: UInt8Array, face: Face) -> None:
     for direction, colour in AXES:
         dx, dy = (matrix @ direction).tolist()
         strokes.line(overlay, x, y, x + dx, y + dy, colour, max(round(_size(face) / 90), 2))
+
+
+def _gaze(overlay: UInt8Array, face: Face) -> None:
+    reaches = GAZE_MM * face.gaze @ face.pose.rotation @ geometry.scaled_rotation(face.parameters)[:2].T
+    for eye, (dx, dy) in zip(EYES, reaches.tolist(), strict=True):
+        if face.visible[eye].sum() > 3:
+            centre, width = face.landmarks[eye].mean(0, keepdims=True), max(round(_size(face) / 130), 1)
+            x, y, _ = centre[0].tolist()
+            strokes.line(overlay, x, y, x + dx, y + dy, GAZE_COLOUR, width)
+            strokes.dots(overlay, centre, float(width), GAZE_COLOUR)
+
+
+def _number(overlay: UInt8Array, face: Face) -> None:
+    """Above the face's corner, and moved inside the image where it would leave it."""
+    tag = _tag(face.id, _colour(face), min(max(4 * round(_size(face) / 24), 12), 96))[
+        : len(overlay), : overlay.shape[1]
+    ]
+    height, width = tag.shape[:2]
+    left = min(max(round(face.box[0]), 0), overlay.shape[1] - width)
+    top = min(max(round(face.box[1] - _size(face) / 5) - height, 0), len(overlay) - height)
+    overlay[top : top + height, left : left + width] = tag
+
+
+@lru_cache(maxsize=256)
+def _tag(number: int, colour: strokes.Colour, size: int) -> UInt8Array:
+    font = ImageFont.load_default(size)
+    tag = Image.new("RGB", (round(font.getlength(str(number)) + size / 2), size), colour)
+    ImageDraw.Draw(tag).text((tag.width / 2, size / 2), str(number), "black", font, "mm")
+    return np.asarray(tag)
 
 
 def _surface(overlay: UInt8Array, face: Face, colours: FloatArray, opacity: float) -> None:
@@ -101,6 +139,8 @@ PAINTERS: dict[str, Callable[[UInt8Array, Face], None]] = {
     "wireframe": _wireframe,
     "mesh": _mesh,
     "axes": _axes,
+    "gaze": _gaze,
+    "number": _number,
     "pncc": _pncc,
     "depth": _depth,
 }

@@ -11,7 +11,7 @@ from helpers import write_video
 
 from ddfa_rt.batch.job import run_job
 from ddfa_rt.batch.task import track_file
-from ddfa_rt.cli.options import engine_settings, tracker_settings
+from ddfa_rt.cli.options import fitting_settings, tracker_settings
 
 FORMAT_1 = Path(__file__).parent / "format_1"  # Written by 7e5f13d, with default options.
 
@@ -24,7 +24,7 @@ def batch(tmp_path):
                 meanwhile()
                 yield task, track_file(task)
 
-        usual = tracker_settings() | engine_settings(device="cpu") | dict(defaults)
+        usual = tracker_settings() | fitting_settings(device="cpu") | dict(defaults)
         folders = tmp_path / "in", tmp_path / "out"
         return run_job(*folders, usual | chosen, usual, workers, threading.Event(), overwrite=overwrite)
 
@@ -99,3 +99,9 @@ def test_a_table_with_a_record_of_format_1_counts_as_done(batch, tmp_path):
     assert batch(smoothing=0.0).troubles
     assert table.read_bytes() == (FORMAT_1 / "out/clip.mp4.csv").read_bytes()
     assert (batch(overwrite=True).tracked, batch().outdated) == (1, 0)
+
+
+def test_each_table_has_its_details_beside_it(batch, clip, tmp_path):
+    batch(neutral=True)
+    details = json.loads((tmp_path / "out/clip.avi.csv.json").read_text())
+    assert (details["options"]["neutral"], details["frames"], len(details["people"])) == (True, 2, 1)

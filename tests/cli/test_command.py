@@ -108,7 +108,7 @@ def test_a_full_disk_leaves_no_broken_file(command, tmp_path, output):
     import resource
 
     command("track", "sample", *output)  # Fills numba's cache, which the limit would break too.
-    before = (tmp_path / output[1]).read_bytes()
+    before = {path: path.read_bytes() for path in tmp_path.iterdir()}
     result = command(
         "track",
         "sample",
@@ -117,7 +117,7 @@ def test_a_full_disk_leaves_no_broken_file(command, tmp_path, output):
         preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (50_000, 50_000)),
     )
     assert (result.returncode, result.stderr) == (1, f"ddfa-rt: {output[1]} could not be written: File too large.\n")
-    assert [path.read_bytes() for path in tmp_path.iterdir()] == [before]
+    assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
 
 
 def test_align_does_a_folder_past_a_broken_photo(command, tmp_path, portrait, scenery):

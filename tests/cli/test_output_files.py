@@ -1,6 +1,8 @@
 """What the commands call their files, and which they leave alone."""
 
+import json
 import signal
+import socket
 import subprocess
 import sys
 from pathlib import Path
@@ -94,3 +96,23 @@ def test_one_outputs_lost_name_does_not_cost_the_others_theirs(run, monkeypatch,
     with pytest.raises(FileExistsError, match=r"ours is .*a\.2\.jsonl"):
         run("track", write_video("in.mp4", sample_frames[:2]), "--csv", "a.csv", "--jsonl", "a.jsonl")
     assert Path("a.csv").read_text().count("\n") == 3
+
+
+def test_track_writes_a_studys_files_and_a_calibration_that_it_can_use(run, sample_frames, capsys):
+    clip = write_video("in.mp4", sample_frames[:3])
+    assert (
+        run("track", clip, "--csv", "a.csv", "--events", "e.csv", "--people", "p.csv", "--save-calibration", "me") == 0
+    )
+    assert "person 0: seen for 0.1 s, PERCLOS 0.0%" in capsys.readouterr().err
+    assert files(".") == ["a.csv", "a.csv.json", "e.csv", "in.mp4", "me", "p.csv"]
+    assert json.loads(Path("a.csv.json").read_text())["options"]["max_faces"] == 1024
+    with pytest.raises(ValueError, match="two outputs"):
+        run("track", clip, "--csv", "b", "--jsonl", "b.json")
+    with socket.socket(type=socket.SOCK_DGRAM) as receiver:
+        receiver.bind(("127.0.0.1", 0))
+        receiver.settimeout(5)
+        assert (
+            run("track", clip, "--vmc", receiver.getsockname()[1], "--calibration", "me", "--shapes", "perfect-sync")
+            == 0
+        )
+        assert b"BrowInnerUp" in receiver.recv(1500)

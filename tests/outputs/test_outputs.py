@@ -1,6 +1,5 @@
 import csv
 import json
-import socket
 import struct
 
 import av
@@ -9,28 +8,11 @@ import pygltflib
 import pytest
 import trimesh
 from helpers import tone, write_video
-from pythonosc.osc_bundle import OscBundle
+from posing import posed, sent, written
 from scipy.spatial.transform import Rotation
 
 import ddfa_rt
 from ddfa_rt import outputs
-from ddfa_rt.base import geometry
-from ddfa_rt.face import make_face
-
-
-def posed(face, turn_deg=(0, 0, 0), shift=(0, 0), **blendshapes):
-    """The mean face in the middle of the portrait's frame, turned about the camera's axes."""
-    parameters = np.zeros(257, np.float32)
-    parameters[:4], parameters[4:6] = geometry.turn(np.radians(turn_deg)), np.add(159.5, shift)
-    for name, value in blendshapes.items():
-        parameters[205 + ddfa_rt.BLENDSHAPES.index(name)] = value
-    return make_face(7, 0.9, parameters, face._model, face._view, None)
-
-
-def written(output, portrait, faces_by_frame):
-    with output:
-        for index, faces in enumerate(faces_by_frame):
-            output.write(ddfa_rt.Frame(portrait, index / 2, index), faces)
 
 
 def test_csv_has_openfaces_names_units_and_signs(tmp_path, portrait, face):
@@ -141,23 +123,11 @@ def test_plot_and_summary(tmp_path, portrait, face):
     assert str(summary) == "4 frames, 2 with a face\n  face 0: 0.50 to 1.50 s, in 50.0% of frames"
 
 
-@pytest.fixture
-def received(portrait):
-    """Sends faces to a receiver on loopback, and gives the last packet."""
-
-    def exchange(sender, faces, **options):
-        with socket.socket(type=socket.SOCK_DGRAM) as receiver:
-            receiver.bind(("127.0.0.1", 0))
-            receiver.settimeout(5)
-            written(sender(port=receiver.getsockname()[1], **options), portrait, [[face] for face in faces])
-            return [receiver.recv(65536) for _ in faces][-1]
-
-    return exchange
-
-
-def test_opentrack_signs(received, face):
+def test_opentrack_signs(portrait, face):
     def pose(*faces, **options):
-        return np.array(struct.unpack("<6d", received(outputs.OpentrackSender, faces, **options)))
+        return np.array(
+            struct.unpack("<6d", sent(outputs.OpentrackSender, portrait, [[face] for face in faces], **options)[-1])
+        )
 
     still, to_own_right = posed(face), posed(face, (0, 30, 0))
     assert to_own_right.pose.yaw_deg == pytest.approx(-30)
@@ -168,28 +138,3 @@ def test_opentrack_signs(received, face):
     assert pose(still)[2] == pytest.approx(still.pose.position_mm[2] / 10)
     assert pose(still, still, posed(face, shift=(20, -10)), neutral=True) == pytest.approx([2, 1, 0, 0, 0, 0], abs=0.1)
     assert pose(*[to_own_right] * 3, neutral=True) == pytest.approx(np.zeros(6), abs=1e-4)
-
-
-def test_vmc_bundle(received, face):
-    def messages(*faces, **options):
-        bundle = [
-            (message.address.removeprefix("/VMC/Ext/"), message.params)
-            for message in OscBundle(received(outputs.VmcSender, faces, **options))
-        ]
-        assert bundle[-1] == ("Blend/Apply", [])
-        return dict(bundle), dict(values for address, values in bundle if address == "Blend/Val")
-
-    winking_to_own_right = posed(face, (0, 30, 0), eyeBlinkLeft=1, mouthSmileLeft=0.6)
-    others, blends = messages(winking_to_own_right)
-    assert others["OK"][0] == 1
-    assert others["Bone/Pos"][0] == "Head"
-    # In Unity an avatar faces +z with its right hand towards +x.
-    assert Rotation.from_quat(others["Bone/Pos"][4:]).apply([0, 0, 1]) == pytest.approx([0.5, 0, 0.866], abs=1e-3)
-    assert set(ddfa_rt.BLENDSHAPES) < set(blends)
-    assert (blends["Blink_L"], blends["Blink_R"], messages(winking_to_own_right, mirror=True)[1]["Blink_R"]) == (
-        1,
-        0,
-        1,
-    )
-    smirk = posed(face, mouthSmileLeft=0.2)
-    assert messages(smirk, smirk, winking_to_own_right, neutral=True)[1]["mouthSmileLeft"] == pytest.approx(0.5)
