@@ -32,6 +32,10 @@ JPEG_END = b"\xff\xd9"
 JPEG_FILLER = b"".join(bytes([*range(7, 255, 13), 0xFF, 0xD0 + number % 8]) for number in range(16))
 
 _pillows_limit = threading.Lock()
+if hasattr(os, "register_at_fork"):  # Or a child could be left with it locked.
+    os.register_at_fork(
+        before=_pillows_limit.acquire, after_in_parent=_pillows_limit.release, after_in_child=_pillows_limit.release
+    )
 
 
 def read_image(path: str | os.PathLike[str]) -> UInt8Array:

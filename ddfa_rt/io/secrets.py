@@ -12,7 +12,7 @@ HIDDEN = "***"
 # One slash will do, since a URL that was taken for a path has lost the other. One letter is a drive.
 _SCHEME = r"\b(?!(?i:file):)[A-Za-z][A-Za-z0-9+.-]+:[/\\]+"
 _WORD_START = r"""(?<![^\s'"(=])"""
-_LOGIN = r"""(?![A-Za-z]:[/\\]|(?i:file):)[^\s/:'"(=]+:[^\s/]\S*@"""
+_LOGIN = r"""(?![A-Za-z]:[/\\]|(?i:file):)[^\s:'"(=]+:[^\s/]\S*@"""
 _HOST_AND_PATH = r"(?:\d+(?:\.\d+){3}|[\w.-]+:\d+)[/?;]"
 _HOST_AND_QUERY = r"[\w-]+(?:\.[\w-]+)+/\S*[?;=]"
 _ADDRESS = re.compile(

@@ -26,6 +26,7 @@ SHOWN = {
     "rtsp://bob:my SECRET@cam/a SECRET": "rtsp://***@cam/***",
     "http:/cam/SECRET": "http:/cam/***",
     "bob:SECRET@cam/live": "***@cam/***",
+    "rtsp//bob:SECRET@cam/live": "***",
     "192.168.1.5:8080/live/SECRET": "192.168.1.5:8080/***",
     "cam.local/x?SECRET": "cam.local/***",
 }
