@@ -1,98 +1,164 @@
-"""The steps from photos to a model folder, in order. Each keeps its results, so a second run does only what is left."""
+"""Do the steps of training. Each keeps its results, so a second run does only what is left."""
 
-import hashlib
+import json
 import logging
+import math
+import pkgutil
+import subprocess
+import tempfile
 import time
-from collections.abc import Callable, Collection
-from functools import cache, partial
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import cv2
 
 from ddfa_rt.base.extras import require
-from ddfa_rt.model_folder import ModelFolder
-from ddfa_rt.morphable.face_model import FaceModel
-from ddfa_rt.training.labels import teacher
-from ddfa_rt.training.labels.corpus import Corpus
-from ddfa_rt.training.recipe import FINE_TUNING_STEPS, STEPS, Recipe
+from ddfa_rt.model_folder import ModelFolder, write_model
+from ddfa_rt.training import provenance
+from ddfa_rt.training.journal import Journal
+from ddfa_rt.training.recipe import Recipe
+from ddfa_rt.training.run import Run
+from ddfa_rt.training.steps import EXPORT, FINE_TUNING_STEPS, STEPS
 from ddfa_rt.training.workspace import Workspace
 
 log = logging.getLogger(__name__)
-RESULTS = {"label": "scenes.npz", "face-model": "face_model.npz", "fit": "fits.npz"}  # The other steps checkpoint.
 
 
 def train(
     workspace: Workspace,
     recipe: Recipe,
-    steps: Collection[str],
     folder: Path,
-    minutes: float,
+    *,
+    only: Collection[str] | None = None,
     base: ModelFolder | None = None,
+    minutes: float = math.inf,
+    teacher_python: str | None = None,
+    credits: Sequence[str] = (),
 ) -> bool:
-    """Do these of `STEPS`, from nothing or from a base model. False if the time ran out first."""
-    deadline = time.monotonic() + 60 * minutes
-    _check_resumable(workspace, recipe, base)
-    cv2.setNumThreads(0)  # Every worker has one core.
-    todo = [step for step in (FINE_TUNING_STEPS if base else STEPS) if step in steps]
-    todo = [step for step in todo if step not in RESULTS or not (workspace.work / RESULTS[step]).exists()]
-    if "label" in todo:
-        # Apart from the rest, since the teacher may live in an environment without torch.
-        require("mediapipe", "mediapipe")
-        log.info("label: started")
-        teacher.label_photos(workspace, recipe.workers)
-        teacher.find_faces_in_scenes(workspace)
-        todo.remove("label")
-    return not todo or _learn(workspace, recipe, todo, folder, deadline, base)
+    """Do all the steps, or with a base model those of fine-tuning, or `only` these. False if the time ran out first.
 
-
-def _learn(
-    workspace: Workspace, recipe: Recipe, steps: list[str], folder: Path, deadline: float, base: ModelFolder | None
-) -> bool:
-    require("torch", "train").set_num_threads(1)
-    threadpoolctl = require("threadpoolctl", "train")
-    from ddfa_rt.training import export
-    from ddfa_rt.training.labels import photos
-    from ddfa_rt.training.learners import detector, eyes, nose, refiner, stages
-    from ddfa_rt.training.shape import morphable
-
-    trainers: dict[str, Callable[..., bool]] = {
-        "warm-up": partial(stages.train_stages, until=recipe.detector_at),
-        "detector": detector.train_detector,
-        "cascade": stages.train_stages,
-        "eyes": eyes.train_eyes,
-        "refiner": refiner.train_refiner,
-        "nose": nose.train_nose,
-    }
-    model = cache(lambda: FaceModel.load(workspace.require("face_model.npz", "face-model")))
-    corpus = cache(lambda: Corpus(workspace))
-    if base:
-        export.start_from(base, workspace, recipe)
-    with threadpoolctl.threadpool_limits(1):
-        for step in steps:
-            if time.monotonic() >= deadline:
+    The model that goes in `folder` keeps each of the base's networks that the work folder has not trained.
+    """
+    deadline, names = time.monotonic() + 60 * minutes, [*STEPS, EXPORT]
+    chosen = only or (FINE_TUNING_STEPS if base else names)
+    if unknown := set(chosen) - set(names):
+        raise ValueError(f"--only has {', '.join(sorted(unknown))}; the steps are {', '.join(names)}.")
+    workspace = replace(workspace, longest_side=recipe.teacher.longest_side)
+    possible = [name for name in STEPS if _applies(name, recipe, base)]
+    journal = Journal(workspace, recipe, base)
+    journal.check(possible if EXPORT in chosen else chosen)
+    for name in possible:
+        if name not in chosen or journal.finished(name):
+            continue
+        if time.monotonic() >= deadline:
+            return False
+        run = Run(name, workspace, _declared_part(recipe, name), base, deadline)
+        if STEPS[name].needs_teacher and teacher_python:
+            _delegate(teacher_python, replace(run, recipe=recipe))
+            if not journal.finished(name):
                 return False
-            log.info("%s: started", step)
-            if step == "face-model":
-                with workspace.writing("face_model.npz") as path:
-                    morphable.build_face_model(recipe.architecture.anchors).save(path)
-            elif step == "fit":
-                photos.fit_photos(workspace, model(), recipe.workers)
-            elif step == "export":
-                export.export_model(workspace, recipe, model(), corpus(), folder, base)
-                log.info("The model is in %s", folder)
-            elif not trainers[step](workspace, recipe, model(), corpus(), deadline):
+            continue
+        log.info("%s: started", name)
+        with _prepared(run):
+            journal.record(name, finished=False)
+            if _resolve(STEPS[name].function)(run) is False:
                 return False
+        journal.record(name, finished=True)
+    if EXPORT in chosen:
+        run = Run(EXPORT, replace(workspace, device="cpu"), recipe, base)
+        files = _model_files(run, journal, [name for name in possible if STEPS[name].export])
+        made = provenance.describe(run, journal.summary(), journal.data_digest, credits)
+        write_model(folder, recipe.architecture, files, made)
+        log.info("The model is in %s", folder)
     return True
 
 
-def _check_resumable(workspace: Workspace, recipe: Recipe, base: ModelFolder | None) -> None:
-    """Results are reused without a second look, so they must come from the same photos and the same start."""
-    origin = repr((workspace.photos(), workspace.scenes(), recipe.architecture, base and base.digest))
-    stamp, digest = workspace.work / "origin.sha256", hashlib.sha256(origin.encode()).hexdigest()
-    if not stamp.exists():
-        with workspace.writing(stamp.name) as path:
-            path.write_text(digest)
-    if stamp.read_text() != digest:
-        raise ValueError(
-            f"{workspace.work} holds a run on other photos, sizes or base model. Choose another --work folder."
-        )
+def _applies(name: str, recipe: Recipe, base: ModelFolder | None) -> bool:
+    step = STEPS[name]
+    values = recipe.settings(step.settings)
+    absent = any(values.get(setting, True) is None for setting in step.settings)
+    return step.when != ("from nothing" if base else "with a base") and not absent
+
+
+def _model_files(run: Run, journal: Journal, steps: list[str]) -> dict[str, bytes]:
+    workspace, architecture, base = run.workspace, run.recipe.architecture, run.base
+    if base:
+        dropped = base.architecture.helpers.keys() - architecture.helpers.keys()
+        files = {name: content for name, content in base.files().items() if Path(name).stem not in dropped}
+    else:
+        made = {"face_model.npz": "face-model", "fitter.npz": "fit"}
+        files = {name: workspace.require(name, step).read_bytes() for name, step in made.items()}
+    for name in steps:
+        step = STEPS[name]
+        if base and not (workspace.work / step.results[0]).exists():
+            sizes = [setting for setting in step.settings if setting.startswith("architecture")]
+            if run.recipe.settings(sizes) != Recipe(architecture=base.architecture).settings(sizes):
+                raise ValueError(f"The base model's sizes for the step '{name}' are not the recipe's. Run that step.")
+            continue
+        workspace.require(step.results[0], name)
+        if not journal.finished(name):
+            log.warning("%s: exporting weights whose training has not finished", name)
+        with _prepared(run):
+            from ddfa_rt.training.export import network_files
+
+            for network, weights in _resolve(str(step.export))(run).items():
+                files |= network_files(architecture, network, weights)
+    return files
+
+
+def _resolve(function: str) -> Any:
+    return pkgutil.resolve_name(f"ddfa_rt.training.{function}")
+
+
+@contextmanager
+def _prepared(run: Run) -> Iterator[None]:
+    """Each library on one thread, since a sum that is split over cores depends on their number; and torch seeded."""
+    cv2.setNumThreads(0)
+    if run.step in STEPS and STEPS[run.step].needs_teacher:
+        require("mediapipe", "mediapipe")
+        yield
+        return
+    torch = require("torch", "train")
+    torch.set_num_threads(1)
+    torch.backends.cudnn.deterministic = True
+    if isinstance(run.recipe.seed, int):
+        torch.manual_seed(int(run.random("weights").integers(2**63)))
+    require("scipy.linalg", "train")  # Only libraries that are already loaded are limited.
+    with require("threadpoolctl", "train").threadpool_limits(1):
+        yield
+
+
+def _delegate(python: str, run: Run) -> None:
+    """Have the teacher's environment do this step."""
+    workspace = run.workspace
+    with tempfile.TemporaryDirectory() as folder:
+        recipe = Path(folder, "recipe.json")
+        recipe.write_text(json.dumps(run.recipe.to_json()), encoding="utf-8")
+        options = {"only": run.step, "work": workspace.work, "recipe": recipe, "workers": workspace.workers}
+        options |= {"minutes": (run.deadline - time.monotonic()) / 60} | ({"base": run.base.path} if run.base else {})
+        line = [python, "-m", "ddfa_rt", "train", *(f"--{name}={value}" for name, value in options.items())]
+        if subprocess.run([*line, "--", workspace.data]).returncode:
+            raise RuntimeError(
+                f"The step '{run.step}' failed under {python}, which needs this ddfa-rt with its [mediapipe] extra."
+            )
+
+
+class _Undeclared:
+    def __init__(self, step: str, group: str) -> None:
+        self._message = f"The step '{step}' reads recipe.{group}, which its entry in STEPS does not list."
+
+    def __getattr__(self, name: str) -> Any:
+        raise AttributeError(self._message)
+
+    def __repr__(self) -> str:
+        return self._message
+
+
+def _declared_part(recipe: Recipe, step: str) -> Recipe:
+    """A step cannot read a group of settings that the journal would not compare."""
+    declared = {setting.partition(".")[0] for setting in STEPS[step].settings}
+    hidden: dict[str, Any] = {group: _Undeclared(step, group) for group in vars(recipe).keys() - declared}
+    return replace(recipe, **hidden)

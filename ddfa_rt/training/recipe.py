@@ -1,53 +1,106 @@
-"""Every setting of a training run."""
+"""Every setting that shapes a model. How many cores or which device makes it is no part of the recipe."""
 
-from dataclasses import dataclass, field, replace
-from typing import Literal
+import difflib
+import json
+from collections.abc import Iterable, Mapping
+from dataclasses import asdict, dataclass, field, is_dataclass, replace
+from pathlib import Path
+from typing import Any
 
+from ddfa_rt.model_folder import FORMAT
 from ddfa_rt.networks.architecture import Architecture
-
-# The detector needs the cascade's labels of real profiles, and the cascade needs the detector's false alarms.
-STEPS = ("label", "face-model", "fit", "warm-up", "detector", "cascade", "eyes", "refiner", "nose", "export")
-FINE_TUNING_STEPS = ("label", "fit", "cascade", "export")
-
-CostName = Literal["blend", "pdc", "vdc", "wpdc", "owpdc"]
-
-
-@dataclass(frozen=True)
-class Schedule:
-    steps: int
-    batch_size: int  # For each worker.
-    learning_rate: float = 2.5e-3
-    weight_decay: float = 0.08
-    warm_up_steps: int = 100
-    decay_from: float = 0.25  # The share of the steps after which the rate falls linearly to 0.
-
-    def rate(self, step: int) -> float:
-        decay = (1 - step / self.steps) / (1 - self.decay_from)
-        return self.learning_rate * min((step + 1) / self.warm_up_steps, 1, decay)
+from ddfa_rt.training.labels.settings import CorpusSettings, FitSettings, TeacherSettings
+from ddfa_rt.training.learners.settings import (
+    CalibrationSettings,
+    CascadeSettings,
+    DetectorSettings,
+    EyeSettings,
+    NoseSettings,
+    RefinerSettings,
+    Schedule,
+    SelfLabelSettings,
+)
+from ddfa_rt.training.shape.settings import FaceModelSettings
+from ddfa_rt.training.synthesis.settings import SampleSettings
 
 
 @dataclass(frozen=True)
 class Recipe:
+    seed: int = 0
     architecture: Architecture = field(default_factory=Architecture)
-    cascade: Schedule = Schedule(steps=24_000, batch_size=80)
-    detector: Schedule = Schedule(steps=6_000, batch_size=24, learning_rate=5e-3, weight_decay=0.03)
-    eyes: Schedule = Schedule(steps=12_000, batch_size=64, learning_rate=4e-3, weight_decay=0.05)
-    refiner: Schedule = Schedule(steps=3_000, batch_size=64)
-    nose: Schedule = Schedule(steps=3_000, batch_size=48, learning_rate=4e-3)
-    cost: CostName = "blend"
-    regenerated_share: float = 0.0  # Of a later stage's starts; the rest are the fits that the stage before just made.
-    blanked: tuple[Literal["pncc", "paf"], ...] = ()  # Features that the stages are denied, for ablations.
-    # The stages start with one set of weights, which learns from all their passes, and part at this share of the steps.
-    part_stages_at: float = 0.5
-    self_label_at: tuple[float, ...] = (0.1, 0.16, 0.26, 0.4, 0.5, 0.8)
-    detector_at: float = 0.1  # The share of the cascade's steps that is its warm-up.
-    workers: int = 2
-    device: str = "cpu"
-    fine_tunes: bool = False
+    teacher: TeacherSettings = field(default_factory=TeacherSettings)
+    face_model: FaceModelSettings = field(default_factory=FaceModelSettings)
+    fit: FitSettings = field(default_factory=FitSettings)
+    corpus: CorpusSettings = field(default_factory=CorpusSettings)
+    samples: SampleSettings = field(default_factory=SampleSettings)
+    self_label: SelfLabelSettings = field(default_factory=SelfLabelSettings)
+    cascade: CascadeSettings = field(default_factory=CascadeSettings)
+    detector: DetectorSettings = field(default_factory=DetectorSettings)
+    eyes: EyeSettings = field(default_factory=EyeSettings)
+    refiner: RefinerSettings = field(default_factory=RefinerSettings)
+    nose: NoseSettings = field(default_factory=NoseSettings)
+    calibration: CalibrationSettings = field(default_factory=CalibrationSettings)
 
     def for_fine_tuning(self, architecture: Architecture) -> "Recipe":
-        """Few and gentle steps from a finished model, so that it keeps what a small folder cannot teach."""
-        gentle = Schedule(steps=300, batch_size=48, learning_rate=1e-4, weight_decay=0, warm_up_steps=20)
-        return replace(
-            self, architecture=architecture, cascade=gentle, part_stages_at=0, self_label_at=(), fine_tunes=True
+        """Few and gentle steps from a finished cascade, so that it keeps what a small folder cannot teach."""
+        gentle = Schedule(steps=300, batch_size=96, learning_rate=1e-4, weight_decay=0, warm_up_steps=20)
+        cascade = replace(self.cascade, schedule=gentle, part_stages_at=0, self_label_at=(), keeps_normalisation=True)
+        return replace(self, architecture=architecture, cascade=cascade)
+
+    def to_json(self) -> dict[str, Any]:
+        return dict(json.loads(json.dumps(asdict(self))))
+
+    def changed(self, changes: Mapping[str, Any]) -> "Recipe":
+        """With any part of what `to_json` gives put in its place, such as `{"cascade": {"schedule": {"steps": 9}}}`."""
+        recipe: Recipe = _changed(self, changes, "recipe")
+        return recipe
+
+    def changed_by_file(self, path: Path) -> "Recipe":
+        """The file holds changes as JSON, or is the `model.json` of a model to make again."""
+        try:
+            content = json.loads(path.read_bytes())
+        except ValueError as error:
+            raise ValueError(f"{path} is not JSON: {error}.") from None
+        if isinstance(content, dict) and "sha256" in content:
+            if "recipe" not in content.get("provenance", {}):
+                raise ValueError(f"{path} is of a model that recorded no recipe.")
+            content = content["provenance"]["recipe"]
+        return self.changed(content)
+
+    def settings(self, names: Iterable[str]) -> dict[str, Any]:
+        """Each single setting at or under these dotted names, by its own dotted name."""
+        prefixes = tuple(f"{name}." for name in names)
+        return {name: value for name, value in _flat(self.to_json()).items() if f"{name}.".startswith(prefixes)}
+
+
+def _flat(tree: dict[str, Any], prefix: str = "") -> dict[str, Any]:
+    flat: dict[str, Any] = {}
+    for name, value in tree.items():
+        flat |= _flat(value, f"{prefix}{name}.") if isinstance(value, dict) else {prefix + name: value}
+    return flat
+
+
+def _changed(old: Any, new: Any, name: str) -> Any:
+    if is_dataclass(old) or isinstance(old, dict):
+        if not isinstance(new, Mapping):
+            raise ValueError(f"{name} is {new!r}; expected settings by name.")
+        if isinstance(old, dict):
+            return old | {key: _changed(0.0, value, f"{name}.{key}") for key, value in new.items()}
+        known = vars(old)
+        for key in new.keys() - known.keys():
+            nearest = difflib.get_close_matches(key, known, 1, 0)[0]
+            raise ValueError(f"{name} has no setting {key!r}. Did you mean {nearest!r}?")
+        if isinstance(old, Architecture):
+            return Architecture.from_json(known | dict(new), FORMAT)
+        # A setting that takes fractions may have a whole default.
+        like = {key: 0.0 if type(old).__annotations__[key] is float else known[key] for key in new}
+        return replace(old, **{key: _changed(like[key], new[key], f"{name}.{key}") for key in new})  # type: ignore[type-var]
+    if isinstance(old, tuple):
+        if not isinstance(new, list | tuple):
+            raise ValueError(f"{name} is {new!r}; expected a list.")
+        return tuple(
+            _changed(0.0 if type(like) is int else like, item, name) for item in new for like in old[:1] or [item]
         )
+    if type(new) is not type(old) and (type(old), type(new)) != (float, int):
+        raise ValueError(f"{name} is {new!r}; expected {type(old).__name__}.")
+    return new

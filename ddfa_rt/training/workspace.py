@@ -1,5 +1,8 @@
-"""Where a training run reads its photos and keeps its intermediate files."""
+"""Where a training run reads its photos, keeps its intermediate files, and computes."""
 
+import hashlib
+import os
+from collections.abc import Iterable
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,8 +14,9 @@ from PIL import Image
 from ddfa_rt.base.arrays import UInt8Array
 from ddfa_rt.base.pending import whole_file
 from ddfa_rt.io.photos import is_photo, read_image
+from ddfa_rt.training.labels.settings import TeacherSettings
 
-LONGEST_SIDE = 720
+DIGESTED_BYTES = 1 << 16
 
 
 @dataclass(frozen=True)
@@ -21,6 +25,9 @@ class Workspace:
 
     data: Path
     work: Path
+    workers: int = 1  # Changes only how long a run takes.
+    device: str = "cpu"
+    longest_side: int = TeacherSettings.longest_side
 
     def photos(self) -> list[str]:
         """The face photos, relative to `data`."""
@@ -33,10 +40,20 @@ class Workspace:
         return self._names(scenes=True)
 
     def read(self, name: str) -> UInt8Array:
-        """One photo as (H, W, 3) BGR, a large one shrunk so that all fit in memory."""
+        """One photo as (H, W, 3) BGR, shrunk if it is large."""
         image = read_image(self.data / name)
-        shrink = -(-max(image.shape) // LONGEST_SIDE)
+        shrink = -(-max(image.shape) // self.longest_side)
         return image if shrink == 1 else np.asarray(Image.fromarray(image).reduce(shrink))
+
+    def digest(self) -> str:
+        """Of every photo's name, length and first bytes: quick, and the same for a copy of the folder."""
+        digest = hashlib.sha256()
+        for name in (*self.photos(), *self.scenes()):
+            with (self.data / name).open("rb") as file:
+                digest.update(
+                    b"%b %d %b" % (os.fsencode(name), (self.data / name).stat().st_size, file.read(DIGESTED_BYTES))
+                )
+        return digest.hexdigest()
 
     def require(self, name: str, step: str) -> Path:
         """The path of an earlier step's result."""
@@ -44,9 +61,9 @@ class Workspace:
             raise FileNotFoundError(f"{self.work / name} is missing. Run the training step '{step}' first.")
         return self.work / name
 
-    def load(self, name: str, step: str) -> dict[str, Any]:
+    def load(self, name: str, step: str, keys: Iterable[str] | None = None) -> dict[str, Any]:
         with np.load(self.require(name, step)) as archive:
-            return dict(archive)
+            return {key: archive[key] for key in keys or archive}
 
     def save(self, name: str, /, **arrays: Any) -> None:
         with self.writing(name) as path, path.open("wb") as file:

@@ -6,13 +6,14 @@ import torch
 from scipy.optimize import lsq_linear
 
 from ddfa_rt.base import geometry
-from ddfa_rt.training.learners.cost import OWPDC_PENALTY, Cost, in_crop
+from ddfa_rt.training.learners.cost import Cost, in_crop
 from ddfa_rt.training.learners.passes import Passes
+from ddfa_rt.training.learners.settings import CostSettings
 
 
 @pytest.fixture(scope="module")
 def cost(model):
-    return Cost(model.face_model, 205).double()
+    return Cost(model.face_model, 205, CostSettings()).double()
 
 
 @pytest.fixture(scope="module")
@@ -51,7 +52,7 @@ def test_owpdc_solves_equation_13(cost, pair):
     effects = np.array(
         [(vertices(cost, goal + step) - vertices(cost, goal - step)) / 2e-6 for step in 1e-6 * np.eye(257)]
     ).T * (goal - fit)
-    penalty = np.sqrt(OWPDC_PENALTY * cost.vdc(*pair).item()) * np.diag(goal - fit)
+    penalty = np.sqrt(cost.settings.owpdc_penalty * cost.vdc(*pair).item()) * np.diag(goal - fit)
     weights = lsq_linear(
         np.vstack([effects, penalty]), np.concatenate([effects.sum(1), np.zeros(257)]), (0, 1), "bvls"
     ).x

@@ -1,41 +1,47 @@
-"""The training photos in memory, with the best label that each has so far."""
+"""The training photos, with the best label that each has so far."""
 
 import copy
 import os
 import zlib
+from collections.abc import Sequence
 
 import cv2
 import numpy as np
-from tqdm import tqdm
 
 from ddfa_rt.base import geometry
 from ddfa_rt.base.arrays import FloatArray, UInt8Array
 from ddfa_rt.morphable.face_model import BLENDSHAPES, BLINKS
 from ddfa_rt.morphable.layout import EXPRESSION
+from ddfa_rt.training.labels.settings import CorpusSettings
+from ddfa_rt.training.labels.store import PhotoStore
 from ddfa_rt.training.workspace import Workspace
 
-TEACHER_YAW_LIMIT_DEG = 38
-TEACHER_DOUBT_LIMIT_MM = 3.2
-HELD_BACK_ONE_IN = 60
 SURE_LOGIT = 1.5
 
 
 class Corpus:
-    def __init__(self, workspace: Workspace) -> None:
+    def __init__(self, workspace: Workspace, settings: CorpusSettings) -> None:
+        self._settings = settings
         fits, scenes = workspace.load("fits.npz", "fit"), workspace.load("scenes.npz", "label")
         names = fits["names"].tolist()
-        self.photos = [workspace.read(name) for name in tqdm(names, "photos", disable=None)]
-        self.scenes: list[UInt8Array] = [
-            np.asarray(cv2.cvtColor(workspace.read(name), cv2.COLOR_BGR2GRAY), np.uint8)
-            for name in scenes["names"][~scenes["has_face"]]
-        ] or [_clouds(seed) for seed in range(40)]
+        self.photos = PhotoStore(workspace, "photos", names, workspace.read)
+
+        def grey(name: str) -> UInt8Array:
+            return np.asarray(cv2.cvtColor(workspace.read(name), cv2.COLOR_BGR2GRAY), np.uint8)
+
+        faceless = scenes["names"][~scenes["has_face"]].tolist()
+        self.scenes: Sequence[UInt8Array] = (
+            PhotoStore(workspace, "scenes", faceless, grey) if faceless else [_clouds(seed) for seed in range(40)]
+        )
         self.teacher, self.detail_mm = fits["parameters"], fits["detail_mm"]
         yaw = geometry.euler_degrees(geometry.rotation(self.teacher))[0]
-        self.taught = (np.abs(yaw) < TEACHER_YAW_LIMIT_DEG) & (fits["doubt_mm"] < TEACHER_DOUBT_LIMIT_MM)
-        self._closed = np.where(self.taught[:, None], fits["closed"], 0)
-        self.held_back = np.array([zlib.crc32(os.fsencode(name)) % HELD_BACK_ONE_IN == 0 for name in names]) & (
-            len(names) > 5 * HELD_BACK_ONE_IN
+        self.taught = (np.abs(yaw) < settings.teacher_yaw_limit_deg) & (
+            fits["doubt_mm"] < settings.teacher_doubt_limit_mm
         )
+        self._closed = np.where(self.taught[:, None], fits["closed"], 0)
+        self.held_back = np.array(
+            [zlib.crc32(os.fsencode(name)) % settings.held_back_one_in == 0 for name in names]
+        ) & (len(names) > 5 * settings.held_back_one_in)
         self._usable = ~self.held_back
         if not (self.taught & self._usable).any():
             raise ValueError(
@@ -45,12 +51,8 @@ class Corpus:
         self.false_alarms: np.ndarray = (
             workspace.load("false_alarms.npz", "detector")["images"] if mined else np.empty(0)
         )
-        has_own = (workspace.work / "self_labels.npz").exists()
-        self.relabel(
-            workspace.load("self_labels.npz", "cascade")["parameters"]
-            if has_own
-            else np.full_like(self.teacher, np.nan)
-        )
+        own = [name for name in ("self_labels.npz", "base_labels.npz") if (workspace.work / name).exists()]
+        self.relabel(workspace.load(own[0], "cascade")["parameters"] if own else np.full_like(self.teacher, np.nan))
 
     def relabel(self, own_labels: np.ndarray, eye_logits: FloatArray | None = None) -> None:
         """Take the cascade's own (N, 257) labels, NaN where it has none, for the photos beyond the teacher.
@@ -59,14 +61,15 @@ class Corpus:
         """
         self.labels = np.where(self.taught[:, None], self.teacher, own_labels)
         self.labelled = np.isfinite(self.labels).all(1)
-        widths = np.array([photo.shape[1] for photo in self.photos])
-        wide = widths > 250 * geometry.pixels_per_mm(self.labels)
-        self.with_shoulders = np.flatnonzero(wide)
+        settings = self._settings
+        wide = self.photos.shapes[:, 1] > settings.shoulders_mm * geometry.pixels_per_mm(self.labels)
+        self.with_shoulders = np.flatnonzero(wide & self._usable)
         self.yaw, pitch, _ = geometry.euler_degrees(geometry.rotation(self.labels))
         expression = dict(zip(BLENDSHAPES, self.labels[:, EXPRESSION].T, strict=True))
         blink = np.maximum(expression["eyeBlinkLeft"], expression["eyeBlinkRight"])
-        rarity = np.nan_to_num(1 + (pitch / 20) ** 2 + 3 * expression["jawOpen"] ** 2 + 2.5 * blink**2).clip(0, 4)
-        rarity *= self.labelled & self._usable
+        rarity = 1 + (pitch / settings.rare_pitch_deg) ** 2
+        rarity += settings.open_jaw_weight * expression["jawOpen"] ** 2 + settings.blink_weight * blink**2
+        rarity = np.nan_to_num(rarity).clip(0, settings.most_weight) * (self.labelled & self._usable)
         self.shut = self._shut(eye_logits)
         eyes = self._usable * self.labelled * np.where(self.taught, 1 + 2 * (self._closed.max(1) > 0), 1.5)
         shut = self.shut == 1
@@ -107,7 +110,7 @@ class Corpus:
 
     def backdrop(self, size: int, random: np.random.Generator, zoom: float = 1) -> UInt8Array:
         """A square of a scene with no face in it, at a random scale and angle. A larger zoom takes in more."""
-        scene = self.scenes[random.integers(len(self.scenes))]
+        scene = self.scenes[int(random.integers(len(self.scenes)))]
         angle = random.normal(0, 0.1) if random.random() < 0.7 else random.uniform(-np.pi, np.pi)
         centre = random.uniform(0.25, 0.75, 2) * scene.shape[::-1]
         return square_of(scene, centre, zoom * np.exp(random.uniform(-1.6, 0.4)), angle, size)

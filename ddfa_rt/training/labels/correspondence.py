@@ -26,7 +26,6 @@ TEACHER_CHAINS = {
 TEACHER_LANDMARKS = {168: 27, 4: 30, 2: 33, 152: 8}
 TEACHER_IRISES = 473, 468  # The subject's left, then right.
 SKIN_POINTS = 468
-CLEARANCE_MM = 3.0  # Skin points this near a lid or the lips' seam could land on the wrong side of it.
 
 
 class Correspondence(NamedTuple):
@@ -46,7 +45,9 @@ def teacher_mirror(views: Float32Array) -> Int32Array:
     return np.asarray(linear_sum_assignment(sum(cdist(plain, flipped) for plain, flipped in both))[1], np.int32)
 
 
-def correspond(model: FaceModel, resting_labels: Float32Array, mirror: Int32Array) -> Correspondence:
+def correspond(
+    model: FaceModel, resting_labels: Float32Array, mirror: Int32Array, clearance_mm: float
+) -> Correspondence:
     """Bend the teacher's mean resting face onto ours by the features, and drop its other points onto our skin."""
     number = np.zeros(model.source_vertices.max() + 1, np.int32)
     number[model.source_vertices] = np.arange(len(model.source_vertices))
@@ -81,7 +82,7 @@ def correspond(model: FaceModel, resting_labels: Float32Array, mirror: Int32Arra
     skin_triangles = model.triangles[model.source_vertices[model.triangles[:, 0]] < min(anatomy.IRIS[0])]
     skin = surface.nearest(model.mean, skin_triangles, resting[others] + bend(resting[others]))
     on_contour = ~np.isin(known, list(TEACHER_LANDMARKS))
-    clear = cdist(skin.on(model.mean), features.on(model.mean)[on_contour]).min(1) > CLEARANCE_MM
+    clear = cdist(skin.on(model.mean), features.on(model.mean)[on_contour]).min(1) > clearance_mm
 
     binding = surface.join(features, skin.rows(clear))
     lids = np.array([TEACHER_CHAINS["upper_lid"], TEACHER_CHAINS["lower_lid"]], np.int32)

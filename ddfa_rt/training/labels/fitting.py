@@ -1,6 +1,6 @@
 """Fit the parameters `p` to the teacher's points."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -14,22 +14,9 @@ from ddfa_rt.morphable.face_model import BLENDSHAPES, BLINKS, FaceModel, Points
 from ddfa_rt.morphable.layout import EXPRESSION, IDENTITY, SHAPE
 from ddfa_rt.training.labels.correspondence import TEACHER_IRISES, Correspondence
 from ddfa_rt.training.labels.quadratic import minimise_in_unit_box
+from ddfa_rt.training.labels.settings import FORBIDDEN, FitSettings
 from ddfa_rt.training.shape.surface import Binding
 
-# The teacher's errors are shared between neighbouring points, so these are wider than any one point's error.
-SKIN_DEVIATION_MM, CONTOUR_DEVIATION_MM, DEPTH_DEVIATION_MM = 1.9, 0.7, 6.0
-HIDDEN_WEIGHT = 0.5
-EXPRESSION_DEVIATION = 0.5
-FORBIDDEN = 1e6
-# What a unit of an action must explain to be used. Where two could, the one that people mean is the cheaper.
-USUAL_COST = 28
-COSTS = {
-    **{"eyeLook": 6, "eyeWide": 8, "eyeSquint": 12, "brow": 15, "noseSneer": 12, "cheekSquint": 10},
-    **{"jawOpen": 40, "mouthSmile": 6, "mouthLowerDown": 5, "mouthUpperUp": 8, "mouthFrown": 14, "mouthFunnel": 14},
-    **dict.fromkeys(
-        ("tongueOut", "jawForward", "cheekPuff", "mouthClose"), FORBIDDEN
-    ),  # The teacher cannot show these.
-}
 # No face does both of a pair at once, though a fit could use the two to draw a shape.
 OPPOSITES = [
     (BLENDSHAPES.index(first + side), BLENDSHAPES.index(second + side))
@@ -43,17 +30,11 @@ OPPOSITES = [
     )
     for side in ("Left", "Right")
 ]
-OPPOSITES_COST = 150
 # Eyes turn together, so what differs between them is the teacher's noise.
 YOKED = [
     (BLENDSHAPES.index(f"eyeLook{left}Left"), BLENDSHAPES.index(f"eyeLook{right}Right"))
     for left, right in (("In", "Out"), ("Out", "In"), ("Up", "Up"), ("Down", "Down"))
 ]
-YOKE_COST = 1500
-IRIS_DEVIATION_MM = 0.3
-# The teacher leaves a shut eye this far open, as a share of its width; an ordinary open eye is at least the second.
-SHUT_EYE, OPEN_EYE = 0.105, 0.245
-BLINK_PER_LOOK_DOWN, BARELY_CLOSED = 2.3, 0.15
 _CALIBRATION = ("offsets", "depth_bias", "usual_identity", "costs")
 RIGID = 7  # Turn, scale, and shift in three axes.
 FREE = RIGID + IDENTITY.stop - IDENTITY.start
@@ -73,6 +54,7 @@ class Fitter:
     depth_bias: FloatArray  # (P,) mm: the teacher's own idea of depth, which must not bend ours
     usual_identity: FloatArray  # (199,) the centre of the prior
     costs: FloatArray  # (52,)
+    settings: FitSettings = field(default_factory=FitSettings)
 
     @cached_property
     def _points(self) -> Points:
@@ -103,13 +85,15 @@ class Fitter:
         upper, lower = label[self.match.lids.swapaxes(0, 1)]
         gaps = np.linalg.norm(lower - upper, axis=-1)[:, upper.shape[1] // 2]
         openings = gaps / np.linalg.norm(upper[:, 0] - upper[:, -1], axis=-1)
-        closed = np.clip((OPEN_EYE - openings) / (OPEN_EYE - SHUT_EYE), 0, 1)
+        closed = np.clip((self.settings.open_eye - openings) / (self.settings.open_eye - self.settings.shut_eye), 0, 1)
         first = Fit(*self._solve(label, openings, closed), closed)
         if not closed.any():
             return first
         looks = dict(zip(BLENDSHAPES, first.parameters[EXPRESSION], strict=True))
         down = np.mean([looks[f"eyeLookDown{side}"] - looks[f"eyeLookUp{side}"] for side in ("Left", "Right")])
-        blinks = np.clip(closed + BLINK_PER_LOOK_DOWN * down - 1, 0, 1) * np.minimum(closed / BARELY_CLOSED, 1)
+        blinks = np.clip(closed + self.settings.blink_per_look_down * down - 1, 0, 1) * np.minimum(
+            closed / self.settings.barely_closed, 1
+        )
         return Fit(*self._solve(label, openings, blinks), closed)
 
     def _solve(self, label: Float32Array, openings: FloatArray, blinks: FloatArray) -> tuple[Float32Array, FloatArray]:
@@ -121,7 +105,7 @@ class Fitter:
         scale = np.linalg.norm(matrix[0])
         turn, shape = Rotation.from_matrix(matrix / scale), np.zeros(SHAPE.stop - SHAPE.start)
         prior = np.concatenate(
-            [np.zeros(RIGID), np.ones(FREE - RIGID), np.full(len(BLENDSHAPES), EXPRESSION_DEVIATION**-2)]
+            [np.zeros(RIGID), np.ones(FREE - RIGID), np.full(len(BLENDSHAPES), self.settings.expression_deviation**-2)]
         )
         # Left to the fit, narrow eyes of identity would explain half of every blink.
         prior[FREE:][BLINKS] = FORBIDDEN
@@ -151,9 +135,9 @@ class Fitter:
             link = scipy.linalg.cho_solve(factor, curvature[:FREE, FREE:], check_finite=False)
             reduced = curvature[FREE:, FREE:] - curvature[FREE:, :FREE] @ link
             for first, second in OPPOSITES:
-                reduced[[first, second], [second, first]] += OPPOSITES_COST
+                reduced[[first, second], [second, first]] += self.settings.opposites_cost
             for pair in YOKED:
-                reduced[np.ix_(pair, pair)] += YOKE_COST * np.array([[1, -1], [-1, 1]])
+                reduced[np.ix_(pair, pair)] += self.settings.yoke_cost * np.array([[1, -1], [-1, 1]])
             expression = minimise_in_unit_box(reduced, pull[FREE:] - link.T @ pull[:FREE] - cost, 100)
             free = scipy.linalg.cho_solve(factor, pull[:FREE], check_finite=False) - link @ expression
             turn, shift, scale = (
@@ -185,13 +169,15 @@ class Fitter:
         label = label.copy()
         for (upper, lower), opening, blink in zip(self.match.lids, openings, blinks, strict=True):
             gaps = label[lower] - label[upper]
-            closing = max(1 - (1 - blink) * OPEN_EYE / opening, 0) * (opening < OPEN_EYE)
+            closing = max(1 - (1 - blink) * self.settings.open_eye / opening, 0) * (opening < self.settings.open_eye)
             label[upper] += 0.6 * closing * gaps
             label[lower] -= 0.4 * closing * gaps
         return label
 
     def _weights(self, turn: Rotation) -> FloatArray:
-        flat = 1 / np.where(self.match.on_contour, CONTOUR_DEVIATION_MM, SKIN_DEVIATION_MM)
-        flat[np.isin(self.match.numbers, TEACHER_IRISES)] = 1 / IRIS_DEVIATION_MM
-        flat *= np.where((turn.apply(self._normals)[:, 2] < 0.1) | (self.match.on_contour > 0), 1, HIDDEN_WEIGHT)
-        return np.stack([flat, flat, np.full_like(flat, 1 / DEPTH_DEVIATION_MM)], 1)
+        flat = 1 / np.where(self.match.on_contour, self.settings.contour_deviation_mm, self.settings.skin_deviation_mm)
+        flat[np.isin(self.match.numbers, TEACHER_IRISES)] = 1 / self.settings.iris_deviation_mm
+        flat *= np.where(
+            (turn.apply(self._normals)[:, 2] < 0.1) | (self.match.on_contour > 0), 1, self.settings.hidden_weight
+        )
+        return np.stack([flat, flat, np.full_like(flat, 1 / self.settings.depth_deviation_mm)], 1)

@@ -1,6 +1,7 @@
 """Model labels from MediaPipe Face Mesh: 478 points for each photo and for its mirror image."""
 
 import multiprocessing
+from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 
@@ -10,24 +11,27 @@ from tqdm import tqdm
 
 from ddfa_rt.base import geometry
 from ddfa_rt.base.arrays import Float32Array, UInt8Array
+from ddfa_rt.training.labels.settings import TeacherSettings
+from ddfa_rt.training.run import Run
 from ddfa_rt.training.workspace import Workspace
 
 POINTS = 478
 SHARD_SIZE = 500
-ROLLS_DEG = (0, 9)  # Each gives the teacher another crop, and so another draw of its noise.
-PADDINGS = (0.3, 0.0)  # The teacher's detector misses tight crops unless they are padded, and small faces if they are.
 
 
 class Teacher:
-    def __init__(self) -> None:
+    def __init__(self, settings: TeacherSettings) -> None:
         import mediapipe
 
-        self._mesh = mediapipe.solutions.face_mesh.FaceMesh(refine_landmarks=True, min_detection_confidence=0.4)
+        self._settings = settings
+        self._mesh = mediapipe.solutions.face_mesh.FaceMesh(
+            refine_landmarks=True, min_detection_confidence=settings.least_confidence
+        )
 
     def points(self, image: UInt8Array) -> Float32Array:
         """(478, 3) pixels of the one face in a BGR photo, as the mean over the crops that show one; else NaN."""
         middle, found = (np.array(image.shape[1::-1]) - 1) / 2, []
-        for roll in ROLLS_DEG:
+        for roll in self._settings.rolls_deg:
             turned = Image.fromarray(image).rotate(roll, Image.Resampling.BICUBIC, fillcolor=(110, 110, 110))
             points = self._in_one_crop(np.asarray(turned))
             points[:, :2] = (points[:, :2] - middle) @ geometry.planar_turn(np.radians(roll)).T + middle
@@ -36,7 +40,7 @@ class Teacher:
         return np.asarray(np.mean(found, 0) if found else points, np.float32)
 
     def _in_one_crop(self, image: UInt8Array) -> Float32Array:
-        for padding in PADDINGS:
+        for padding in self._settings.paddings:
             border = round(padding * max(image.shape[:2]))
             padded = np.pad(image[..., ::-1], ((border, border), (border, border), (0, 0)), constant_values=110)
             self._mesh.process(np.zeros((32, 32, 3), np.uint8))  # Drops the last photo's track.
@@ -58,29 +62,42 @@ class Teacher:
         return np.stack([self.points(image), mirrored])
 
 
-def label_photos(workspace: Workspace, workers: int) -> None:
-    """Write `teacher.npz`. Shards that an earlier run finished are kept."""
-    names = workspace.photos()
+def label(run: Run) -> None:
+    """Write the points in shards under `teacher/`, keeping those that an earlier run finished, and `scenes.npz`."""
+    workspace, names = run.workspace, run.workspace.photos()
     shards = [names[start : start + SHARD_SIZE] for start in range(0, len(names), SHARD_SIZE)]
-    with ProcessPoolExecutor(workers, multiprocessing.get_context("spawn")) as pool:
-        results = pool.map(partial(_label_shard, workspace), range(len(shards)), shards)
-        points = np.concatenate(list(tqdm(results, "teacher", len(shards), unit="shard", disable=None)))
-    workspace.save("teacher.npz", names=names, points=points)
+    with ProcessPoolExecutor(workspace.workers, multiprocessing.get_context("spawn")) as pool:
+        done = pool.map(partial(_label_shard, workspace, run.recipe.teacher), range(len(shards)), shards)
+        list(tqdm(done, "teacher", len(shards), unit="shard", disable=None))
+    workspace.save("teacher.npz", names=names)
+    _find_faces_in_scenes(workspace, run.recipe.teacher)
 
 
-def _label_shard(workspace: Workspace, number: int, names: list[str]) -> Float32Array:
-    file = f"teacher/{number:04d}.npz"
-    if not (workspace.work / file).exists() or workspace.load(file, "label")["names"].tolist() != names:
-        teacher = Teacher()
+def shard_file(number: int) -> str:
+    return f"teacher/{number:04d}.npz"
+
+
+def labelled_shards(workspace: Workspace) -> Iterator[Float32Array]:
+    """The photos' (N, 2, 478, 3) points in order, a shard at a time, since all of them could fill the memory."""
+    count = len(workspace.load("teacher.npz", "label", ["names"])["names"])
+    for number in range(-(-count // SHARD_SIZE)):
+        yield np.asarray(workspace.load(shard_file(number), "label")["points"], np.float32)
+
+
+def _label_shard(workspace: Workspace, settings: TeacherSettings, number: int, names: list[str]) -> None:
+    file = shard_file(number)
+    if not (workspace.work / file).exists() or workspace.load(file, "label", ["names"])["names"].tolist() != names:
+        teacher = Teacher(settings)
         workspace.save(file, names=names, points=[teacher.both_views(workspace.read(name)) for name in names])
-    return np.asarray(workspace.load(file, "label")["points"], np.float32)
 
 
-def find_faces_in_scenes(workspace: Workspace) -> None:
+def _find_faces_in_scenes(workspace: Workspace, settings: TeacherSettings) -> None:
     """Write `scenes.npz`: the backgrounds, and for each whether the teacher's detector sees a face in it."""
     import mediapipe
 
-    detector = mediapipe.solutions.face_detection.FaceDetection(model_selection=1, min_detection_confidence=0.4)
+    detector = mediapipe.solutions.face_detection.FaceDetection(
+        model_selection=1, min_detection_confidence=settings.least_confidence
+    )
 
     def has_face(image: UInt8Array) -> bool:
         height, width = image.shape[:2]
@@ -93,7 +110,7 @@ def find_faces_in_scenes(workspace: Workspace) -> None:
             max((d.score[0] for d in detector.process(view[..., ::-1].copy()).detections or []), default=0)
             for view in [image, *quarters]
         ]
-        return bool(scores[0] > 0 or max(scores) > 0.6)
+        return bool(scores[0] > 0 or max(scores) > settings.least_confidence_in_part)
 
     names = workspace.scenes()
     workspace.save(

@@ -1,1 +1,3 @@
-"""One learner for each network."""
+from typing import Literal
+
+CostName = Literal["blend", "pdc", "vdc", "wpdc", "owpdc"]

@@ -8,14 +8,9 @@ from ddfa_rt.base import geometry
 from ddfa_rt.morphable.face_model import BLINKS, FaceModel
 from ddfa_rt.morphable.layout import EXPRESSION, IDENTITY, PARAMETER_COUNT, SHAPE
 from ddfa_rt.training.labels.quadratic import minimise_in_unit_box
-from ddfa_rt.training.recipe import CostName
+from ddfa_rt.training.learners.settings import CostSettings
 
-DEPTH_WEIGHT = 0.4
-OUT_OF_REACH_MM = 75  # A start this far off shows too little of the face to learn from.
-CONFIDENT_WITHIN_MM, CONFIDENCE_SOFTNESS_MM = 17, 3
-FACE_WEIGHT, NO_FACE_WEIGHT = 1.5, 5  # Images with no face are rare in a batch, and not in the world.
 GAPS = ([37, 38, 43, 44, 61, 62, 63], [41, 40, 47, 46, 67, 66, 65])  # Across the eyes and the mouth.
-OWPDC_PENALTY = 0.17
 
 
 def in_crop(truth: Tensor, transform: Tensor, state: Tensor, crop_mm: float) -> Tensor:
@@ -37,16 +32,16 @@ class Cost(nn.Module):
     mean: Tensor
     basis: Tensor
 
-    def __init__(self, model: FaceModel, crop_mm: float, name: CostName = "blend") -> None:
+    def __init__(self, model: FaceModel, crop_mm: float, settings: CostSettings) -> None:
         super().__init__()
-        spread = np.linspace(0, len(model.anchor_vertices) - 1, 38).astype(int)
+        spread = np.linspace(0, len(model.anchor_vertices) - 1, settings.extra_points).astype(int)
         points = model.surface_points(
             np.concatenate([model.landmark_vertices, model.anchor_vertices[spread]]),
             np.concatenate([model.landmark_weights, model.anchor_weights[spread]]),
         )
         self.register_buffer("mean", torch.tensor(points.mean))
         self.register_buffer("basis", torch.tensor(points.basis))
-        self.crop_mm, self.name = crop_mm, name
+        self.crop_mm, self.settings = crop_mm, settings
 
     def forward(
         self, state: Tensor, change: Tensor, transform: Tensor, truth: Tensor, has_face: Tensor
@@ -58,18 +53,18 @@ class Cost(nn.Module):
             error = (self.vertices(fit) - self.vertices(goal))[:, :68, :2].norm(dim=-1).mean(1) / size
         reachable = (
             has_face
-            & (self.crop_mm * goal[:, 4:6].norm(dim=1) < OUT_OF_REACH_MM * size.clamp(max=1))
-            & (size > 0.35)
-            & (size < 2.5)
+            & (self.crop_mm * goal[:, 4:6].norm(dim=1) < self.settings.out_of_reach_mm * size.clamp(max=1))
+            & (size > self.settings.reachable_sizes[0])
+            & (size < self.settings.reachable_sizes[1])
         )
-        right = has_face * torch.sigmoid((CONFIDENT_WITHIN_MM - error) / CONFIDENCE_SOFTNESS_MM)
+        right = has_face * torch.sigmoid(
+            (self.settings.confident_within_mm - error) / self.settings.confidence_softness_mm
+        )
         doubt = nn.functional.binary_cross_entropy_with_logits(change[:, PARAMETER_COUNT], right, reduction="none")
-        fitting = getattr(self, self.name)(fit[reachable], goal[reachable])
-        if (
-            self.name != "blend"
-        ):  # Their sizes differ a thousandfold; this gives each the blend's weight against `doubt`.
-            fitting = fitting * (6 / fitting.detach().mean())
-        loss = torch.where(has_face, FACE_WEIGHT, NO_FACE_WEIGHT) * doubt
+        fitting = getattr(self, self.settings.name)(fit[reachable], goal[reachable])
+        if self.settings.name != "blend":
+            fitting = fitting * (self.settings.paper_cost_size / fitting.detach().mean())
+        loss = torch.where(has_face, self.settings.face_weight, self.settings.no_face_weight) * doubt
         return loss.index_put((reachable,), fitting, accumulate=True), error
 
     def in_head(self, parameters: Tensor) -> Tensor:
@@ -98,20 +93,24 @@ class Cost(nn.Module):
 
     def blend(self, fit: Tensor, goal: Tensor) -> Tensor:
         """Vertex distance, unsquared, and terms for what it hardly notices: lids, lips, and which action moved them."""
+        settings = self.settings
         # Below 0 is right for an action that is absent, since the update clamps it. That keeps resting faces at 0.
         expression = torch.where(goal[:, EXPRESSION] <= 0, fit[:, EXPRESSION].clamp(min=0), fit[:, EXPRESSION])
         head, true_head = self.in_head(torch.cat([fit[:, : EXPRESSION.start], expression], 1)), self.in_head(goal)
-        miss = (self.vertices(fit, head) - self.vertices(goal, true_head)) * fit.new_tensor([1, 1, DEPTH_WEIGHT])
+        miss = (self.vertices(fit, head) - self.vertices(goal, true_head)) * fit.new_tensor(
+            [1, 1, settings.depth_weight]
+        )
         distance = miss.norm(dim=-1).mean(1) / _scale(goal)
         inner = (head - true_head)[:, 17:68]
         heights = (head - true_head)[..., 1]
         return (
-            12 * torch.log1p(distance / 12)  # Stops the few hopeless samples from drowning the fine corrections.
-            + 0.3 * (inner - inner.mean(1, keepdim=True)).norm(dim=-1).mean(1)
-            + 0.6 * (heights[:, GAPS[0]] - heights[:, GAPS[1]]).abs().mean(1)
-            + 6 * nn.functional.smooth_l1_loss(expression, goal[:, EXPRESSION], reduction="none", beta=0.1).mean(1)
-            + 2 * (expression - goal[:, EXPRESSION])[:, BLINKS].abs().mean(1)
-            + 0.3 * (fit - goal)[:, IDENTITY].square().mean(1)
+            settings.hopeless_mm * torch.log1p(distance / settings.hopeless_mm)
+            + settings.inner_weight * (inner - inner.mean(1, keepdim=True)).norm(dim=-1).mean(1)
+            + settings.gap_weight * (heights[:, GAPS[0]] - heights[:, GAPS[1]]).abs().mean(1)
+            + settings.expression_weight
+            * nn.functional.smooth_l1_loss(expression, goal[:, EXPRESSION], reduction="none", beta=0.1).mean(1)
+            + settings.blink_weight * (expression - goal[:, EXPRESSION])[:, BLINKS].abs().mean(1)
+            + settings.identity_weight * (fit - goal)[:, IDENTITY].square().mean(1)
         )
 
     @torch.no_grad()
@@ -132,7 +131,9 @@ class Cost(nn.Module):
         gap = goal - fit
         effects = self._jacobian(goal) * gap[..., None]
         overlap = effects @ effects.mT
-        curvature = overlap + torch.diag_embed(OWPDC_PENALTY * self.vdc(fit, goal)[:, None] * gap.square())
+        curvature = overlap + torch.diag_embed(
+            self.settings.owpdc_penalty * self.vdc(fit, goal)[:, None] * gap.square()
+        )
         problems = zip(curvature.cpu().numpy(), overlap.sum(1).cpu().numpy(), strict=True)
         return fit.new_tensor(np.array([minimise_in_unit_box(matrix, pull, 20) for matrix, pull in problems])).reshape(
             fit.shape

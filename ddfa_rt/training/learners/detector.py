@@ -8,68 +8,78 @@ import torch
 from torch import Tensor, nn
 
 from ddfa_rt.fitting.detection.cells import decode
-from ddfa_rt.morphable.face_model import FaceModel
 from ddfa_rt.networks.modules import Detector
-from ddfa_rt.training.labels.corpus import Corpus, square_of
-from ddfa_rt.training.learners.learner import Learner, channels_last, run_network
+from ddfa_rt.networks.weights import Weights
+from ddfa_rt.training.export import calibrated
+from ddfa_rt.training.labels.corpus import square_of
+from ddfa_rt.training.learners.learner import Learner, channels_last, load_average, run_network, starting_from_base
+from ddfa_rt.training.learners.settings import DetectorSettings
 from ddfa_rt.training.recipe import Recipe
-from ddfa_rt.training.synthesis import canvas
+from ddfa_rt.training.run import Run
 from ddfa_rt.training.synthesis.collage import Collager
-from ddfa_rt.training.synthesis.samples import FACE_SIZE, new_samplers
-from ddfa_rt.training.workspace import Workspace
-
-MINE_AT = (0.3, 0.6)
-FALSE_ALARM_SCORE = 0.2
-FALSE_ALARMS_A_VIEW = 2
+from ddfa_rt.training.synthesis.samples import new_samplers
 
 
 def new_detector(recipe: Recipe) -> Detector:
     detector = Detector(recipe.architecture)
-    nn.init.constant_(detector.head.bias[:1], -3)
+    nn.init.constant_(detector.head.bias[:1], recipe.detector.first_logit)
     return channels_last(detector)
 
 
-def train_detector(workspace: Workspace, recipe: Recipe, model: FaceModel, corpus: Corpus, deadline: float) -> bool:
+def train_detector(run: Run) -> bool:
     """Continue `work/detector.pt`. False if the deadline came before the last step."""
-    schedule = recipe.detector
-    known = recipe.architecture.detector_faces
-    collagers = [Collager(sampler, known) for sampler in new_samplers(corpus, model, recipe.workers)]
-    detector = new_detector(recipe).to(recipe.device)
-    learner = Learner(workspace, "detector", detector, schedule)
-    losses = [partial(_loss, detector, collager, schedule.batch_size) for collager in collagers]
-    for share in (*MINE_AT, 1):
-        if learner.step >= round(share * schedule.steps):
-            continue
-        if not learner.train(losses, round(share * schedule.steps), deadline):
+    settings, schedule = run.recipe.detector, run.recipe.detector.schedule
+    detector = starting_from_base(run, "detector", new_detector(run.recipe))
+    learner = Learner(run.workspace, "detector", detector, schedule)
+    losses = [
+        partial(_loss, detector, collager, settings) for collager in _collagers(run, schedule.shards, learner.step)
+    ]
+    for share in (*settings.mine_at, 1):
+        end = round(share * schedule.steps)
+        if not learner.train(losses, end, run.deadline):
             return False
-        if share in MINE_AT:
-            corpus.false_alarms = _false_alarms(learner.average, corpus, known.usual)
-            workspace.save("false_alarms.npz", images=corpus.false_alarms)
+        if share in settings.mine_at and learner.owes("false_alarms.npz", end):
+            run.corpus.false_alarms = _false_alarms(learner.average, run, end)
+            run.workspace.save("false_alarms.npz", images=run.corpus.false_alarms, step=end)
     return True
 
 
-def _loss(detector: nn.Module, collager: Collager, batch_size: int) -> tuple[Tensor, dict[str, float]]:
+def export_detector(run: Run) -> dict[str, Weights]:
+    detector = load_average(run.workspace, "detector", new_detector(run.recipe))
+    collages = _collagers(run, 1, "detector")[0].draw(run.recipe.calibration.samples // 2)
+    images = np.stack([collage.image for collage in collages])[..., None]
+    return {"detector": calibrated(detector, partial(run_network, detector, images), run.recipe.calibration)}
+
+
+def _collagers(run: Run, shards: int, key: int | str) -> list[Collager]:
+    known, settings = run.recipe.architecture.detector_faces, run.recipe.detector.collage
+    return [Collager(sampler, known, settings) for sampler in new_samplers(run, shards, key)]
+
+
+def _loss(detector: nn.Module, collager: Collager, settings: DetectorSettings) -> tuple[Tensor, dict[str, float]]:
+    batch_size = settings.schedule.shard_size
     images, wanted = zip(*collager.draw(batch_size), strict=True)
     cells = run_network(detector, np.stack(images)[..., None])
     truth = torch.tensor(np.stack(wanted), device=cells.device)
     scored, placed = truth[..., 0].isfinite(), truth[..., 1].isfinite()
     entropy = nn.functional.binary_cross_entropy_with_logits(cells[scored][:, 0], truth[scored][:, 0], reduction="none")
-    focal = (entropy * (1 - torch.exp(-entropy)) ** 2).sum() / (4 * batch_size)
-    geometry = ((cells[placed] - truth[placed]).abs()[:, 1:] * cells.new_tensor([0.5, 0.5, 1.5, 0.3, 0.3])).sum() / (
-        10 * batch_size
-    )
-    return 2 * focal + geometry, {"focal": float(focal.detach()), "geometry": float(geometry.detach())}
+    focal = (entropy * (1 - torch.exp(-entropy)) ** 2).sum() / batch_size
+    place = ((cells[placed] - truth[placed]).abs()[:, 1:] * cells.new_tensor(settings.place_weights)).sum() / batch_size
+    return settings.score_weight * focal + place, {"focal": float(focal.detach()), "place": float(place.detach())}
 
 
 @torch.no_grad()
-def _false_alarms(detector: nn.Module, corpus: Corpus, usual_face: float) -> np.ndarray:
+def _false_alarms(detector: nn.Module, run: Run, step: int) -> np.ndarray:
     """Canvases around whatever the detector takes for a face in the scenes."""
-    found = []
-    for scene in corpus.scenes:
-        for zoom in (1.3, 0.7, 0.35):
-            view = cv2.resize(scene, None, fx=zoom, fy=zoom, interpolation=cv2.INTER_AREA)
+    settings, canvas, scenes = run.recipe.detector, run.recipe.samples.canvas, run.corpus.scenes
+    found: list[np.ndarray] = []
+    for number in run.random("false alarms", step).permutation(len(scenes)):
+        if len(found) >= settings.most_false_alarms:
+            break
+        for zoom in settings.mining_zooms:
+            view = cv2.resize(scenes[number], None, fx=zoom, fy=zoom, interpolation=cv2.INTER_AREA)
             cells = run_network(detector, view[None, ..., None])[0].cpu().numpy()
-            candidates = decode(cells, FALSE_ALARM_SCORE, float(usual_face))
-            for x, y, size, roll, _ in candidates[:FALSE_ALARMS_A_VIEW] / [zoom, zoom, zoom, 1, 1]:
-                found.append(square_of(scene, np.array([x, y]), size / FACE_SIZE, roll, canvas.SIZE))
-    return np.array(found, np.uint8).reshape(-1, canvas.SIZE, canvas.SIZE)
+            candidates = decode(cells, settings.false_alarm_score, float(run.recipe.architecture.detector_faces.usual))
+            for x, y, size, roll, _ in candidates[: settings.false_alarms_a_view] / [zoom, zoom, zoom, 1, 1]:
+                found.append(square_of(scenes[number], np.array([x, y]), size / canvas.face_size, roll, canvas.size))
+    return np.array(found, np.uint8).reshape(-1, canvas.size, canvas.size)

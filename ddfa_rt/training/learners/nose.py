@@ -13,14 +13,12 @@ from ddfa_rt.fitting.patches import helper_input
 from ddfa_rt.morphable.face_model import FaceModel
 from ddfa_rt.networks.architecture import Architecture
 from ddfa_rt.networks.modules import Regressor
-from ddfa_rt.training.labels.corpus import Corpus
-from ddfa_rt.training.learners.learner import Learner, channels_last, run_network
+from ddfa_rt.networks.weights import Weights
+from ddfa_rt.training.export import calibrated
+from ddfa_rt.training.learners.learner import Learner, channels_last, load_average, run_network, starting_from_base
 from ddfa_rt.training.recipe import Recipe
+from ddfa_rt.training.run import Run
 from ddfa_rt.training.synthesis.samples import Sampler, new_samplers
-from ddfa_rt.training.workspace import Workspace
-
-VIEWS = 3  # Of each degraded canvas, which costs more to make than to learn from.
-CLASS_SOFTNESS_DEG = 5
 
 
 def new_nose_networks(architecture: Architecture) -> nn.ModuleDict:
@@ -28,14 +26,26 @@ def new_nose_networks(architecture: Architecture) -> nn.ModuleDict:
     return channels_last(nn.ModuleDict(networks))
 
 
-def train_nose(workspace: Workspace, recipe: Recipe, model: FaceModel, corpus: Corpus, deadline: float) -> bool:
+def train_nose(run: Run) -> bool:
     """Continue `work/nose.pt`. False if the deadline came before the last step."""
-    networks = new_nose_networks(recipe.architecture).to(recipe.device)
-    losses = [
-        partial(_loss, networks, sampler, recipe.architecture, recipe.nose.batch_size)
-        for sampler in new_samplers(corpus, model, recipe.workers)
-    ]
-    return Learner(workspace, "nose", networks, recipe.nose).train(losses, recipe.nose.steps, deadline)
+    schedule, networks = run.recipe.nose.schedule, new_nose_networks(run.recipe.architecture)
+    for name, network in networks.items():
+        starting_from_base(run, name, network)
+    learner = Learner(run.workspace, "nose", networks, schedule)
+    losses = [partial(_loss, networks, one, run.recipe) for one in new_samplers(run, schedule.shards, learner.step)]
+    return learner.train(losses, schedule.steps, run.deadline)
+
+
+def export_nose(run: Run) -> dict[str, Weights]:
+    architecture, calibration = run.recipe.architecture, run.recipe.calibration
+    (sampler,) = new_samplers(run, 1, "nose")
+    inputs, _ = nose_batch(sampler, run.recipe, calibration.samples)
+    weights = {
+        name: calibrated(network, partial(run_network, network, inputs[name]), calibration)
+        for name, network in load_average(run.workspace, "nose", new_nose_networks(architecture)).items()
+    }
+    constants = fit_constants(run.face_model, architecture, sampler.draw(8 * calibration.samples).truth)
+    return weights | {"nose_pose": {**weights["nose_pose"], "constants": np.array(constants, np.float32)}}
 
 
 def nose_squares(model: FaceModel, truth: Float32Array) -> FloatArray:
@@ -74,15 +84,15 @@ def fit_constants(model: FaceModel, architecture: Architecture, truth: Float32Ar
     return nose.Constants(float(box_scale), float(width_scale), float(drop))
 
 
-def nose_batch(
-    sampler: Sampler, architecture: Architecture, count: int
-) -> tuple[dict[str, np.ndarray], dict[str, np.ndarray]]:
+def nose_batch(sampler: Sampler, recipe: Recipe, count: int) -> tuple[dict[str, np.ndarray], dict[str, np.ndarray]]:
     """Each network's input, and what they should say."""
-    random, model = sampler.random, sampler.painter.model
-    samples = sampler.draw(count, repaint_share=0.03)
-    truth, has_face = samples.truth.repeat(VIEWS, 0), samples.has_face.repeat(VIEWS)
+    random, model, architecture, settings = sampler.random, sampler.painter.model, recipe.architecture, recipe.nose
+    samples = sampler.draw(count, repaint_share=settings.repaint_share)
+    truth, has_face = samples.truth.repeat(settings.views, 0), samples.has_face.repeat(settings.views)
     faces, noses = sampler.rough_squares(truth), nose_squares(model, truth)
-    seen = noses + random.normal(0, 1, noses.shape) * np.column_stack([0.07 * noses[:, [2, 2, 2]], 0 * noses[:, 2]])
+    seen = noses + random.normal(0, 1, noses.shape) * np.column_stack(
+        [settings.misplacement * noses[:, [2, 2, 2]], 0 * noses[:, 2]]
+    )
     seen[:, 3] = faces[:, 3].clip(-0.6, 0.6)
     views = {
         "nose_finder": nose.widened(faces, architecture.nose_finder_context),
@@ -102,7 +112,7 @@ def nose_batch(
     place = np.column_stack([c * x + s * y, c * y - s * x, np.log(noses[:, 2] / faces[:, 2] / nose.NOSE_SHARE)])
     yaw, pitch, _ = geometry.euler_degrees(geometry.rotation(truth))
     classes = {
-        name: -(((angle[:, None] - steps) / CLASS_SOFTNESS_DEG) ** 2) / 2
+        name: -(((angle[:, None] - steps) / settings.class_softness_deg) ** 2) / 2
         for name, angle, steps in (
             ("yaw", yaw, architecture.yaw_classes_deg),
             ("pitch", pitch, architecture.pitch_classes_deg),
@@ -111,16 +121,14 @@ def nose_batch(
     return inputs, {"has_face": has_face, "place": place, **classes}
 
 
-def _loss(
-    networks: nn.ModuleDict, sampler: Sampler, architecture: Architecture, count: int
-) -> tuple[Tensor, dict[str, float]]:
-    inputs, arrays = nose_batch(sampler, architecture, count)
+def _loss(networks: nn.ModuleDict, sampler: Sampler, recipe: Recipe) -> tuple[Tensor, dict[str, float]]:
+    inputs, arrays = nose_batch(sampler, recipe, recipe.nose.schedule.shard_size)
     found, logits = (run_network(networks[name], inputs[name]) for name in ("nose_finder", "nose_pose"))
     wanted = {name: torch.tensor(array, dtype=torch.float32, device=found.device) for name, array in arrays.items()}
-    has_face, yaws = wanted["has_face"], len(architecture.yaw_classes_deg)
+    has_face, yaws = wanted["has_face"], len(recipe.architecture.yaw_classes_deg)
     parts = {
         "presence": nn.functional.binary_cross_entropy_with_logits(found[:, 0], has_face),
-        "place": 10 * ((found[:, 1:] - wanted["place"]).abs().mean(1) * has_face).mean(),
+        "place": recipe.nose.place_weight * ((found[:, 1:] - wanted["place"]).abs().mean(1) * has_face).mean(),
         **{
             name: (nn.functional.cross_entropy(part, wanted[name].softmax(1), reduction="none") * has_face).mean()
             for name, part in (("yaw", logits[:, :yaws]), ("pitch", logits[:, yaws:]))

@@ -9,16 +9,17 @@ from torch import nn
 from ddfa_rt.base.arrays import Float32Array, FloatArray
 from ddfa_rt.morphable.layout import EXPRESSION, PARAMETER_COUNT
 from ddfa_rt.training.learners.passes import Passes
+from ddfa_rt.training.learners.settings import CascadeSettings
 from ddfa_rt.training.synthesis.samples import Sampler
-
-FACES, NEIGHBOURS = 480, 12
 
 
 class Regenerator:
     """`sampler` must draw held-back photos. All canvases have one centre and scale, so their errors carry over."""
 
-    def __init__(self, sampler: Sampler, passes: Passes, stages: Sequence[nn.Module]) -> None:
-        samples = sampler.draw(FACES)
+    def __init__(
+        self, sampler: Sampler, passes: Passes, stages: Sequence[nn.Module], settings: CascadeSettings
+    ) -> None:
+        samples, self._neighbours = sampler.draw(settings.regeneration_faces), settings.regeneration_neighbours
         self._landmarks = sampler.painter.model.landmarks
         fits, errors = samples.start, []
         for stage in stages:
@@ -30,7 +31,7 @@ class Regenerator:
 
     def regenerate(self, truth: Float32Array, stage: int, random: np.random.Generator) -> Float32Array:
         """Equation 19: what `stage` might have made of these faces."""
-        alike = cdist(self._posture(truth), self._postures).argsort(1)[:, :NEIGHBOURS]
+        alike = cdist(self._posture(truth), self._postures).argsort(1)[:, : self._neighbours]
         fits = (
             truth - self.errors[stage][alike[np.arange(len(truth)), random.integers(alike.shape[1], size=len(truth))]]
         )

@@ -11,41 +11,60 @@ from ddfa_rt.base.arrays import Float32Array
 from ddfa_rt.morphable.face_model import BLINKS, FaceModel
 from ddfa_rt.morphable.layout import CONFIDENCE, EXPRESSION, FIT_SIZE, PARAMETER_COUNT
 from ddfa_rt.training.labels.corpus import Corpus
+from ddfa_rt.training.learners.learner import thread_pool
 from ddfa_rt.training.learners.passes import Passes
+from ddfa_rt.training.learners.settings import SelfLabelSettings
+from ddfa_rt.training.run import Run
 from ddfa_rt.training.synthesis.samples import disturbed
 
 log = logging.getLogger(__name__)
-VIEWS = 4
-SPREAD_LIMIT_MM, CONFIDENCE_LIMIT = 3.2, 0.8
-# Where to look in a photo that the teacher missed, as the centre and side of a square in shares of its size.
-GUESSES = ((0.5, 0.55, 0.75), (0.5, 0.5, 0.42), (0.38, 0.5, 0.42), (0.62, 0.5, 0.42))
+PHOTOS_A_TASK = 1024
+BATCH_SIZE = 64
 
 
-def label(
+def label_turned_heads(run: Run, stages: Sequence[nn.Module], blanked: Sequence[str], key: int) -> Float32Array:
+    """(N, 257) for the corpus. NaN for the photos that the teacher labels, and for those that stay in doubt."""
+    corpus, model, recipe = run.corpus, run.face_model, run.recipe
+    labels, turned = np.full_like(corpus.teacher, np.nan), np.flatnonzero(~corpus.taught)
+
+    def label(first: int) -> None:
+        photos = turned[first : first + PHOTOS_A_TASK]
+        passes = Passes(model, recipe.architecture, BATCH_SIZE, run.workspace.device, blanked)
+        random = run.random("self-label", key, first)
+        labels[photos] = _label(corpus, model, passes, stages, photos, random, recipe.self_label)
+
+    with thread_pool(run.workspace.workers) as pool:
+        list(pool.map(label, range(0, len(turned), PHOTOS_A_TASK)))
+    log.info("self-labelled %d of %d photos", np.isfinite(labels[:, 0]).sum(), len(turned))
+    return labels
+
+
+def _label(
     corpus: Corpus,
     model: FaceModel,
     passes: Passes,
     stages: Sequence[nn.Module],
     photos: np.ndarray,
     random: np.random.Generator,
+    settings: SelfLabelSettings,
 ) -> Float32Array:
     """(N, 257): the mean fit over flips and crops of each photo, NaN where they disagree."""
     images = [corpus.photos[photo] for photo in photos]
     sizes = np.array([image.shape[1::-1] for image in images], np.float32)
     best = np.zeros((len(images), FIT_SIZE), np.float32)
     starts = [corpus.labels[photos], corpus.teacher[photos]]
-    for x, y, side in GUESSES:
+    for x, y, side in settings.guesses:
         starts.append(model.frontal_start(np.column_stack([sizes * [x, y], sizes.min(1) * side, np.zeros(len(sizes))])))
     for start in starts:
-        todo = np.flatnonzero(np.isfinite(start).all(1) & (best[:, CONFIDENCE] < 0.9))
+        todo = np.flatnonzero(np.isfinite(start).all(1) & (best[:, CONFIDENCE] < settings.sure_confidence))
         if len(todo):
             fits = passes.align(stages, [images[i] for i in todo], start[todo])
             better = fits[:, CONFIDENCE] > best[todo, CONFIDENCE]
             best[todo[better]] = fits[better]
 
     views = []
-    for view in range(VIEWS):
-        start = disturbed(best[:, :PARAMETER_COUNT], np.full(len(best), 0.4), random)
+    for view in range(settings.views):
+        start = disturbed(best[:, :PARAMETER_COUNT], np.full(len(best), settings.jolt), random)
         if view % 2:
             fits = passes.align(stages[-2:], [image[:, ::-1] for image in images], model.mirrored(start, sizes[:, 0]))
             fits = model.mirrored(fits, sizes[:, 0])
@@ -56,11 +75,10 @@ def label(
     mean = np.mean(views, 0)
     # A regressor hedges, and learning its own hedges would make it hedge more.
     expression = mean[:, EXPRESSION]
-    expression[:, BLINKS] = np.interp(expression[:, BLINKS], (0.08, 0.8), (0, 1))
+    expression[:, BLINKS] = np.interp(expression[:, BLINKS], settings.open_and_shut_blink, (0, 1))
     points = model.landmarks.in_image(np.array(views))[..., :2]
     spread = np.linalg.norm(points - points.mean(0), axis=-1).mean((0, 2)) / np.maximum(
         geometry.pixels_per_mm(mean), 1e-9
     )
-    keep = (spread < SPREAD_LIMIT_MM) & (mean[:, CONFIDENCE] > CONFIDENCE_LIMIT)
-    log.info("self-labelled %d of %d photos; median spread %.2f mm", keep.sum(), len(keep), np.median(spread))
+    keep = (spread < settings.spread_limit_mm) & (mean[:, CONFIDENCE] > settings.least_confidence)
     return np.where(keep[:, None], mean[:, :PARAMETER_COUNT], np.nan).astype(np.float32)

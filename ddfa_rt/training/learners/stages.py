@@ -1,7 +1,6 @@
 """Train the cascade. Each stage learns from the fits that the stage before it has just made."""
 
 import logging
-from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
 import numpy as np
@@ -9,25 +8,22 @@ import torch
 from torch import Tensor, nn
 
 from ddfa_rt.base import geometry
-from ddfa_rt.morphable.face_model import FaceModel
 from ddfa_rt.morphable.layout import CONFIDENCE, PARAMETER_COUNT, POSE
 from ddfa_rt.networks.architecture import Architecture
 from ddfa_rt.networks.modules import Stage
+from ddfa_rt.networks.weights import Weights
+from ddfa_rt.training.export import calibrated
 from ddfa_rt.training.labels.corpus import Corpus
-from ddfa_rt.training.learners import self_training
 from ddfa_rt.training.learners.cost import Cost
-from ddfa_rt.training.learners.learner import Learner, channels_last
+from ddfa_rt.training.learners.learner import Learner, channels_last, load_average, load_base
 from ddfa_rt.training.learners.passes import Passes
 from ddfa_rt.training.learners.regeneration import Regenerator
-from ddfa_rt.training.recipe import Recipe
+from ddfa_rt.training.learners.self_training import label_turned_heads
+from ddfa_rt.training.learners.settings import CascadeSettings
+from ddfa_rt.training.run import Run
 from ddfa_rt.training.synthesis.samples import Sampler, disturbed, new_samplers
-from ddfa_rt.training.workspace import Workspace
 
 log = logging.getLogger(__name__)
-LEAST_FORGETTING = 0.4
-REGENERATE_AT = [tenth / 10 for tenth in range(1, 10)]
-DECOY_CONFIDENCE = 0.3
-JOLTED_SHARE = 0.15  # A stage errs more on new faces than on these, so the next is shown some larger errors.
 
 
 def new_stages(architecture: Architecture, *, shared: bool) -> nn.ModuleList:
@@ -45,35 +41,78 @@ def new_stages(architecture: Architecture, *, shared: bool) -> nn.ModuleList:
     return nn.ModuleList(stages)
 
 
-def train_stages(
-    workspace: Workspace, recipe: Recipe, model: FaceModel, corpus: Corpus, deadline: float, until: float = 1
-) -> bool:
+def trained_stages(run: Run) -> nn.ModuleList:
+    """The work folder's, or else the base model's; on the run's device."""
+    if run.base and not (run.workspace.work / "cascade.pt").exists():
+        return _first_stages(run, shared=False).eval()
+    stages = new_stages(run.recipe.architecture, shared=False)
+    return load_average(run.workspace, "cascade", stages).to(run.workspace.device)
+
+
+def label_by_base(run: Run) -> None:
+    labels = label_turned_heads(run, list(_first_stages(run, shared=False).eval()), (), 0)
+    run.workspace.save("base_labels.npz", parameters=labels)
+
+
+def warm_up(run: Run) -> bool:
+    return train_stages(run, until=run.recipe.cascade.detector_at)
+
+
+def train_stages(run: Run, until: float = 1) -> bool:
     """Continue `work/cascade.pt` up to a share of its steps. False if the deadline came first."""
-    schedule = recipe.cascade
-    samplers = new_samplers(corpus, model, recipe.workers)
-    workers = [Passes(model, recipe.architecture, schedule.batch_size, recipe.device, recipe.blanked) for _ in samplers]
-    cost = Cost(model, recipe.architecture.crop_mm, recipe.cost).to(recipe.device)
-    pauses = {*recipe.self_label_at, recipe.part_stages_at, until, *(REGENERATE_AT if recipe.regenerated_share else ())}
+    workspace, architecture, settings = run.workspace, run.recipe.architecture, run.recipe.cascade
+    corpus, model, schedule = run.corpus, run.face_model, settings.schedule
+    shards = [
+        Passes(model, architecture, schedule.shard_size, workspace.device, settings.blanked)
+        for _ in range(schedule.shards)
+    ]
+    cost = Cost(model, architecture.crop_mm, settings.cost).to(workspace.device)
+    pauses = {*settings.self_label_at, settings.part_stages_at, until}
+    pauses.update(settings.regenerate_at if settings.regenerated_share else ())
+    samplers: list[Sampler] = []
     for share in sorted(share for share in pauses if 0 < share <= until):
-        stages = new_stages(recipe.architecture, shared=share <= recipe.part_stages_at).to(recipe.device)
+        stages, end = _first_stages(run, shared=share <= settings.part_stages_at), round(share * schedule.steps)
         learner = Learner(workspace, "cascade", stages, schedule)
-        if learner.step >= round(share * schedule.steps):
-            continue
-        stages.train(not recipe.fine_tunes)  # A few photos must not reset the normalisation.
         average = list(learner.average.children())
-        regenerator = None
-        if recipe.regenerated_share and learner.step and (corpus.held_back & corpus.taught).any():
-            regenerator = Regenerator(new_samplers(corpus.of_held_back(), model, 1)[0], workers[0], average)
-        losses = [
-            partial(_loss, stages, cost, *worker, regenerator, recipe.regenerated_share)
-            for worker in zip(samplers, workers, strict=True)
-        ]
-        if not learner.train(losses, round(share * schedule.steps), deadline):
-            return False
-        _report(corpus, samplers[0], workers[0], average)
-        if share in recipe.self_label_at:
-            _self_label(workspace, corpus, model, workers, average)
+        if learner.step < end:
+            samplers = samplers or new_samplers(run, schedule.shards, learner.step)
+            stages.train(not settings.keeps_normalisation)
+            regenerator = None
+            if settings.regenerated_share and learner.step and (corpus.held_back & corpus.taught).any():
+                (unseen,) = new_samplers(run, 1, "held back", learner.step, corpus=corpus.of_held_back())
+                regenerator = Regenerator(unseen, shards[0], average, settings)
+            losses = [
+                partial(_loss, stages, cost, *shard, regenerator, settings)
+                for shard in zip(samplers, shards, strict=True)
+            ]
+            if not learner.train(losses, end, run.deadline):
+                return False
+            _report(corpus, samplers[0], shards[0], average)
+        if share in settings.self_label_at and learner.owes("self_labels.npz", end):
+            labels = label_turned_heads(run, average, settings.blanked, end)
+            workspace.save("self_labels.npz", parameters=labels, step=end)
+            corpus.relabel(labels)
     return True
+
+
+def export_stages(run: Run) -> dict[str, Weights]:
+    calibration = run.recipe.calibration
+    samples = new_samplers(run, 1, "cascade")[0].draw(calibration.samples)
+    passes = Passes(run.face_model, run.recipe.architecture, calibration.samples, "cpu")
+    passes.load(samples.images, samples.start)
+    return {
+        f"stage{number}": calibrated(stage, partial(passes.run, stage), calibration)
+        for number, stage in enumerate(trained_stages(run), 1)
+    }
+
+
+def _first_stages(run: Run, *, shared: bool) -> nn.ModuleList:
+    """As they are at step 0."""
+    stages = new_stages(run.recipe.architecture, shared=shared and not run.base)
+    if run.base:
+        for number, stage in enumerate(stages, 1):
+            load_base(run.base, f"stage{number}", stage)
+    return stages.to(run.workspace.device)
 
 
 def _loss(
@@ -82,9 +121,9 @@ def _loss(
     sampler: Sampler,
     passes: Passes,
     regenerator: Regenerator | None,
-    regenerated_share: float,
+    settings: CascadeSettings,
 ) -> tuple[Tensor, dict[str, float]]:
-    fits, random = passes.buffers.fits, sampler.random
+    fits, random = passes.fits, sampler.random
     samples = sampler.draw(len(fits))
     passes.load(samples.images, samples.start)
     truth, has_face = passes.tensor(samples.truth), passes.tensor(samples.has_face)
@@ -92,19 +131,21 @@ def _loss(
     for number, stage in enumerate(stages):
         forget = stage.get_parameter("forget").data
         forget[POSE] = 0
-        forget[POSE.stop :].clamp_(LEAST_FORGETTING, 1)
+        forget[POSE.stop :].clamp_(settings.least_forgetting, 1)
         inputs, change = passes.run(stage)
-        loss, error = cost(inputs["state"], change, passes.tensor(passes.buffers.transforms), truth, has_face)
+        loss, error = cost(inputs["state"], change, passes.read(passes.buffers.transforms), truth, has_face)
         losses.append(loss.mean())
         figures[f"stage {number + 1} median mm"] = float(error[has_face].median())
         fits[:] = disturbed(
-            fits, (random.random(len(fits)) < JOLTED_SHARE) * random.exponential(0.6, len(fits)), random
+            fits,
+            (random.random(len(fits)) < settings.jolted_share) * random.exponential(settings.jolt, len(fits)),
+            random,
         )
         if regenerator:
-            chosen = samples.has_face & (random.random(len(fits)) < regenerated_share)
+            chosen = samples.has_face & (random.random(len(fits)) < settings.regenerated_share)
             fits[chosen, :PARAMETER_COUNT] = regenerator.regenerate(samples.truth[chosen], number, random)
     sampler.continue_clips(samples, fits)
-    fooled = np.flatnonzero(~samples.has_face & (fits[:, CONFIDENCE] > DECOY_CONFIDENCE))
+    fooled = np.flatnonzero(~samples.has_face & (fits[:, CONFIDENCE] > settings.decoy_confidence))
     sampler.decoys += [(samples.images[index], fits[index, :PARAMETER_COUNT].copy()) for index in fooled]
     total = torch.stack(losses).mean()
     return total, {**figures, "loss": float(total.detach())}
@@ -119,19 +160,3 @@ def _report(corpus: Corpus, sampler: Sampler, passes: Passes, stages: list[nn.Mo
         log.info(
             "held-back photos: median %.2f mm from the teacher's fit", np.median(miss / geometry.pixels_per_mm(truth))
         )
-
-
-def _self_label(
-    workspace: Workspace, corpus: Corpus, model: FaceModel, workers: list[Passes], stages: list[nn.Module]
-) -> None:
-    labels = np.full((len(corpus.photos), PARAMETER_COUNT), np.nan, np.float32)
-
-    def label(passes: Passes, photos: np.ndarray) -> None:
-        torch.set_num_threads(1)
-        if len(photos):
-            labels[photos] = self_training.label(corpus, model, passes, stages, photos, np.random.default_rng())
-
-    with ThreadPoolExecutor(len(workers)) as pool:
-        list(pool.map(label, workers, np.array_split(np.flatnonzero(~corpus.taught), len(workers))))
-    workspace.save("self_labels.npz", parameters=labels)
-    corpus.relabel(labels)

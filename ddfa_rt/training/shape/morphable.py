@@ -11,16 +11,21 @@ from ddfa_rt.base import geometry
 from ddfa_rt.base.arrays import BoolArray, FloatArray, Int32Array
 from ddfa_rt.morphable.face_model import BLENDSHAPES, MIRRORED_BLENDSHAPES, FaceModel
 from ddfa_rt.morphable.layout import IDENTITY
+from ddfa_rt.training.run import Run
 from ddfa_rt.training.shape import anatomy, heads, surface
+from ddfa_rt.training.shape.settings import FaceModelSettings
 
-BATCHES, BATCH_SIZE = 30, 100
-NECK_END_MM = 146
-# Shares of anny's travel, so that 1 is a real face's extreme: its lids cross, and its smile is a clown's.
-TRAVEL = {"eyeBlink": 0.8, "mouthSmile": 0.55}
+BATCH_SIZE = 100
 
 
-def build_face_model(anchors: int) -> FaceModel:
-    source = heads.Heads()
+def make_face_model(run: Run) -> None:
+    model = build_face_model(run.recipe.architecture.anchors, run.recipe.face_model)
+    with run.workspace.writing("face_model.npz") as path:
+        model.save(path)
+
+
+def build_face_model(anchors: int, settings: FaceModelSettings) -> FaceModel:
+    source = heads.Heads(settings)
     reference, mirror = source.reference, surface.mirror_vertices(source.reference)
     in_head = _outer_surface(source)
     in_face = _face_surface(source, in_head)
@@ -31,9 +36,12 @@ def build_face_model(anchors: int) -> FaceModel:
     number = np.full(len(reference), -1, np.int32)
     number[order] = np.arange(len(order))
 
-    random = np.random.default_rng(0)
+    random = np.random.default_rng(settings.seed)
     samples = np.concatenate(
-        [source.sample(BATCH_SIZE, random)[:, order] for _ in trange(BATCHES, desc="heads", disable=None)]
+        [
+            source.sample(BATCH_SIZE, random)[:, order]
+            for _ in trange(0, settings.heads, BATCH_SIZE, desc="heads", disable=None)
+        ]
     )
     # Size belongs to the pose, so every head is scaled to the reference.
     matrix, shift = geometry.similarity(samples[:, : len(face_vertices)], reference[face_vertices])
@@ -43,7 +51,7 @@ def build_face_model(anchors: int) -> FaceModel:
 
     expressions = source.expressions()
     expressions = (expressions + expressions[MIRRORED_BLENDSHAPES][:, mirror] * [-1, 1, 1]) / 2
-    for action, share in TRAVEL.items():
+    for action, share in settings.travel.items():
         expressions[[name.startswith(action) for name in BLENDSHAPES]] *= share
     modes = np.concatenate([identity, expressions[:, order]])
     steps = np.maximum(np.abs(modes).max((1, 2)), 1e-6) / 127
@@ -78,7 +86,9 @@ def _outer_surface(source: heads.Heads) -> BoolArray:
     corners = source.reference[source.triangles]
     islands = _components(source.uv_triangles)
     skin = np.isin(islands, islands[np.abs(corners[:, 0, 0]) > 60])
-    return np.asarray((skin & (corners[..., 1] < NECK_END_MM).all(1)) | _is_eyeball(source.triangles[:, 0]))
+    return np.asarray(
+        (skin & (corners[..., 1] < source.settings.neck_end_mm).all(1)) | _is_eyeball(source.triangles[:, 0])
+    )
 
 
 def _face_surface(source: heads.Heads, head: BoolArray) -> BoolArray:

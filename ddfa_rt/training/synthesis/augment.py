@@ -4,37 +4,41 @@ import cv2
 import numpy as np
 
 from ddfa_rt.base.arrays import UInt8Array
+from ddfa_rt.training.synthesis.settings import CameraSettings
 
+_USUAL_CAMERA = CameraSettings()
 _LEVELS = np.linspace(0, 1, 256)
 _NOISE = np.random.default_rng(0).standard_normal((768, 768), np.float32)
 
 
-def degrade(image: UInt8Array, random: np.random.Generator, *, blur: float = 1) -> UInt8Array:
+def degrade(
+    image: UInt8Array, random: np.random.Generator, settings: CameraSettings = _USUAL_CAMERA, *, blur: float = 1
+) -> UInt8Array:
     """Uneven light, a tone curve, lost detail, noise and compression, each some of the time."""
     height, width = image.shape
     out: np.ndarray = image
-    if random.random() < 0.4:
+    if random.random() < settings.uneven_light_share:
         cells = int(random.integers(2, 7))
         light = np.exp(random.normal(-0.1, 0.3, (cells, cells))).astype(np.float32)
         out = cv2.multiply(out, cv2.resize(light, (width, height)), dtype=cv2.CV_8U)
-    gain = random.uniform(0.12, 0.5) if random.random() < 0.1 else random.uniform(0.7, 1.25)
+    gain = random.uniform(0.12, 0.5) if random.random() < settings.dark_share else random.uniform(0.7, 1.25)
     out = cv2.LUT(out, (255 * gain * _LEVELS ** np.exp(random.normal(0, 0.3))).clip(0, 255).astype(np.uint8))
     detail = random.random()
-    if detail < 0.15:
+    if detail < settings.small_share:
         shrink = 1 + blur * random.uniform(0.8, 4)
         small = cv2.resize(cv2.blur(out, (3, 3)), (round(width / shrink), round(height / shrink)))
         out = cv2.resize(small, (width, height))
-    elif detail < 0.22:
+    elif detail < settings.small_share + settings.smeared_share:
         length = 2 * round(blur * random.uniform(1, 5)) + 1
         out = cv2.blur(out, (length, 1) if random.random() < 0.7 else (1, length))
-    elif detail < 0.45:
+    elif detail < settings.small_share + settings.smeared_share + settings.sharpened_share:
         out = cv2.addWeighted(out, 2, cv2.blur(out, (3, 3)), -1, 0)
-    if random.random() < 0.4:
+    if random.random() < settings.noisy_share:
         y, x = random.integers(0, len(_NOISE) - max(height, width), 2)
         out = cv2.addWeighted(
             out, 1, _NOISE[y : y + height, x : x + width], random.uniform(0, 10) * gain**0.5, 0, dtype=cv2.CV_8U
         )
-    if random.random() < 0.06:
+    if random.random() < settings.compressed_share:
         packed = cv2.imencode(".jpg", out, [cv2.IMWRITE_JPEG_QUALITY, int(random.integers(10, 50))])[1]
         out = np.asarray(cv2.imdecode(packed, cv2.IMREAD_GRAYSCALE))
     return np.asarray(out, np.uint8)

@@ -11,19 +11,11 @@ from ddfa_rt.morphable.face_model import BLENDSHAPES, FaceModel
 from ddfa_rt.morphable.layout import EXPRESSION, IDENTITY
 from ddfa_rt.training.labels.corpus import Corpus
 from ddfa_rt.training.synthesis import profiling, props
-
-SIZE = 192
-MM_PER_PIXEL = 1.5
-REAL_SHARE, SELF_TAUGHT_SHARE = 0.36, 0.27  # The rest is profiled.
-YAW_LIMIT_DEG = 100
-TURNED_AWAY_DEG = 128, 165
-SHUT_EYES_SHARE, SHADED_LIDS_SHARE = 0.24, 0.3
-IDENTITY_CHANGE = 0.5  # In standard deviations.
-NOSE_MM = 2.5, 3.0  # Mean and deviation of its added length: a fit from the front says little of it, and errs short.
+from ddfa_rt.training.synthesis.settings import CanvasSettings
 
 
 class Canvas(NamedTuple):
-    image: UInt8Array  # (SIZE, SIZE)
+    image: UInt8Array  # (size, size)
     parameters: Float32Array  # (257,)
     real: bool
 
@@ -45,30 +37,32 @@ def any_grey(photo: UInt8Array, random: np.random.Generator) -> UInt8Array:
 
 
 class Painter:
-    def __init__(self, corpus: Corpus, model: FaceModel, random: np.random.Generator) -> None:
-        self.corpus, self.model, self.random = corpus, model, random
-        self._pixels = np.dstack(np.meshgrid(*[np.arange(SIZE, dtype=np.float32)] * 2))
+    def __init__(self, corpus: Corpus, model: FaceModel, random: np.random.Generator, settings: CanvasSettings) -> None:
+        self.corpus, self.model, self.random, self.settings = corpus, model, random, settings
+        self._pixels = np.dstack(np.meshgrid(*[np.arange(self.settings.size, dtype=np.float32)] * 2))
         self._longer_nose = _nose_direction(model)
 
     def any_canvas(self) -> Canvas:
         random, corpus = self.random, self.corpus
         chance = random.random()
-        if chance < SELF_TAUGHT_SHARE and (photo := corpus.pick("self-taught", random)) is not None:
-            room = YAW_LIMIT_DEG - abs(corpus.yaw[photo])
-            if room > 10 and random.random() < 0.3:
+        if chance < self.settings.self_taught_share and (photo := corpus.pick("self-taught", random)) is not None:
+            room = self.settings.yaw_limit_deg - abs(corpus.yaw[photo])
+            if room > 10 and random.random() < self.settings.turned_further_share:
                 return self.canvas(photo, random.uniform(0, min(room, 30)), random.normal(0, 8))
             return self.canvas(photo)
-        if chance > 1 - REAL_SHARE:
+        if chance > 1 - self.settings.real_share:
             return self.canvas(corpus.pick("taught", random) or 0)
         photo, share = corpus.pick("turnable", random) or 0, random.random() ** 0.9
-        return self.canvas(photo, share * (YAW_LIMIT_DEG - abs(corpus.yaw[photo])), random.normal(0, 14 - 6 * share))
+        return self.canvas(
+            photo, share * (self.settings.yaw_limit_deg - abs(corpus.yaw[photo])), random.normal(0, 14 - 6 * share)
+        )
 
     def any_eyes(self) -> Canvas:
         """Mostly little turned, often from the sharper photos, and often with an eye or both shut."""
         random, corpus = self.random, self.corpus
         sharp = random.random() < 0.3 and corpus.pick("sharp", random)
         photo = sharp or corpus.pick("taught", random) or 0
-        more_yaw_deg = random.random() ** 2.5 * (YAW_LIMIT_DEG - abs(corpus.yaw[photo]))
+        more_yaw_deg = random.random() ** 2.5 * (self.settings.yaw_limit_deg - abs(corpus.yaw[photo]))
         return self.canvas(photo, more_yaw_deg, random.normal(0, 8), shut_share=0.75)
 
     def turned_away(self) -> UInt8Array:
@@ -76,10 +70,12 @@ class Painter:
         turned = np.nan_to_num(np.abs(self.corpus.yaw), nan=-1)
         whole = self.corpus.with_shoulders[turned[self.corpus.with_shoulders] > 55]  # These show the back of the head.
         photo = self.random.choice(whole) if len(whole) else turned.argmax()
-        return self.canvas(photo, self.random.uniform(*TURNED_AWAY_DEG) - abs(self.corpus.yaw[photo])).image
+        return self.canvas(
+            photo, self.random.uniform(*self.settings.turned_away_deg) - abs(self.corpus.yaw[photo])
+        ).image
 
     def canvas(
-        self, photo: int, more_yaw_deg: float = 0, more_pitch_deg: float = 0, shut_share: float = SHUT_EYES_SHARE
+        self, photo: int, more_yaw_deg: float = 0, more_pitch_deg: float = 0, shut_share: float | None = None
     ) -> Canvas:
         """A photo's face, mirrored if need be so that it looks to the right."""
         random = self.random
@@ -87,27 +83,32 @@ class Painter:
         label = self.corpus.labels[photo].copy()
         if self.corpus.yaw[photo] < 0:
             grey, label = cv2.flip(grey, 1), self.model.mirrored(label, grey.shape[1])
-        parameters, to_photo = upright(label, SIZE, MM_PER_PIXEL)
+        parameters, to_photo = upright(label, self.settings.size, self.settings.mm_per_pixel)
         if (zoom := np.linalg.norm(to_photo[0, :2])) > 2:
             grey = cv2.GaussianBlur(grey, (0, 0), 0.4 * float(zoom))
         if not (more_yaw_deg or more_pitch_deg):
             return Canvas(self._sample(grey, cv2.transform(self._pixels, to_photo)), parameters, real=True)
 
+        shut_share = self.settings.shut_eyes_share if shut_share is None else shut_share
         after = self._reshaped(profiling.turned(parameters, more_yaw_deg, more_pitch_deg), more_yaw_deg, shut_share)
-        warp = profiling.profile(self.model, parameters, after, SIZE, random.normal(0, 0.17, 3))
+        warp = profiling.profile(
+            self.model, parameters, after, self.settings.size, random.normal(0, 0.17, 3), self.settings.inset_mm
+        )
         image = self._sample(grey, cv2.transform(warp.source, to_photo)) * np.exp(warp.shading)
-        if random.random() < 0.45:
+        if random.random() < self.settings.new_background_share:
             image += cv2.GaussianBlur(warp.in_front, (3, 3), 0.6) * (self._backdrop() - image)
         painted = np.asarray(cv2.convertScaleAbs(image), np.uint8)
-        if random.random() < SHADED_LIDS_SHARE:
-            painted = props.eye_shadow(painted, self.model.landmarks.in_image(after)[:, :2], 1 / MM_PER_PIXEL, random)
+        if random.random() < self.settings.shaded_lids_share:
+            painted = props.eye_shadow(
+                painted, self.model.landmarks.in_image(after)[:, :2], 1 / self.settings.mm_per_pixel, random
+            )
         return Canvas(painted, after, real=False)
 
     def _reshaped(self, parameters: Float32Array, more_yaw_deg: float, shut_share: float) -> Float32Array:
         """Another head under the same texture, at times with an eye or both shut. Its label is exact."""
         random = self.random
-        parameters[IDENTITY] += random.normal(0, IDENTITY_CHANGE, len(self._longer_nose))
-        parameters[IDENTITY] += self._longer_nose * random.normal(*NOSE_MM) * min(more_yaw_deg / 30, 1)
+        parameters[IDENTITY] += random.normal(0, self.settings.identity_change, len(self._longer_nose))
+        parameters[IDENTITY] += self._longer_nose * random.normal(*self.settings.nose_mm) * min(more_yaw_deg / 30, 1)
         if random.random() < shut_share:
             blink = 1 if random.random() < 0.75 else random.random()
             for side in (["Left"], ["Right"], ["Left", "Right"])[random.integers(3)]:
@@ -132,8 +133,8 @@ class Painter:
 
     def _backdrop(self) -> UInt8Array:
         if self.random.random() < 0.3:
-            return np.full((SIZE, SIZE), self.random.integers(256), np.uint8)
-        return self.corpus.backdrop(SIZE, self.random)
+            return np.full((self.settings.size, self.settings.size), self.random.integers(256), np.uint8)
+        return self.corpus.backdrop(self.settings.size, self.random)
 
 
 def _nose_direction(model: FaceModel) -> FloatArray:

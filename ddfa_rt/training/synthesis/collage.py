@@ -13,62 +13,66 @@ from ddfa_rt.networks.architecture import (
     FaceSizes,
 )
 from ddfa_rt.training.synthesis import augment, canvas
-from ddfa_rt.training.synthesis.samples import FACE_SIZE, Sampler
-
-SIZE = 128
-WHOLE_PHOTO_SHARE = 0.2
-_CELLS = np.dstack(np.meshgrid(*[np.arange(0, SIZE, DETECTOR_STRIDE)] * 2))
-_PIXELS = np.arange(SIZE, dtype=np.float32)
+from ddfa_rt.training.synthesis.samples import Sampler
+from ddfa_rt.training.synthesis.settings import CollageSettings
 
 
 class Collage(NamedTuple):
-    image: UInt8Array  # (SIZE, SIZE)
+    image: UInt8Array  # (size, size)
     # (cells, cells, outputs). The score is 1 on a face, 0 off it, and NaN where either will do; the rest is NaN off it.
     cells: Float32Array
 
 
 class Collager:
-    def __init__(self, sampler: Sampler, known: FaceSizes) -> None:
-        self._known = known
+    def __init__(self, sampler: Sampler, known: FaceSizes, settings: CollageSettings) -> None:
+        self._known, self._settings, self._canvas, self._size = known, settings, sampler.settings.canvas, settings.size
+        self._cells = np.dstack(np.meshgrid(*[np.arange(0, settings.size, DETECTOR_STRIDE)] * 2))
+        self._pixels = np.arange(settings.size, dtype=np.float32)
         self.sampler, self.random = sampler, sampler.random
         self.corpus, self.model = sampler.painter.corpus, sampler.painter.model
 
     def draw(self, count: int) -> list[Collage]:
-        faces = iter(self.sampler.canvases(4 * count, repaint_share=0.04))
+        faces = iter(self.sampler.canvases(4 * count, repaint_share=self._settings.repaint_share))
         return [self._collage([next(faces) for _ in range(4)]) for _ in range(count)]
 
     def _collage(self, faces: list[canvas.Canvas]) -> Collage:
         random = self.random
-        cells = np.full((*_CELLS.shape[:2], DETECTOR_OUTPUTS), np.nan, np.float32)
+        cells = np.full((*self._cells.shape[:2], DETECTOR_OUTPUTS), np.nan, np.float32)
         cells[..., 0] = 0
-        if random.random() < WHOLE_PHOTO_SHARE and len(self.corpus.with_shoulders):
+        if random.random() < self._settings.whole_photo_share and len(self.corpus.with_shoulders):
             photo = random.choice(self.corpus.with_shoulders)
             grey = cv2.cvtColor(self.corpus.photos[photo], cv2.COLOR_BGR2GRAY)
             size = self._face_size()
-            image = self._place(grey, self.corpus.labels[photo], random.uniform(10, SIZE - 10, 2), size, cells)
+            image = self._place(grey, self.corpus.labels[photo], random.uniform(10, self._size - 10, 2), size, cells)
         else:
-            image = self.corpus.backdrop(SIZE, random, zoom=2)
-            huge = random.random() < 0.12  # Parts of a face that belongs to a coarser level are no face.
+            image = self.corpus.backdrop(self._size, random, zoom=2)
+            # Parts of a face that belongs to a coarser level are no face.
+            huge = random.random() < self._settings.huge_share
+            place = self._size / 4 + 1
             for corner, face in zip(np.ndindex(2, 2), faces[: 1 if huge else 4], strict=False):
-                if random.random() < 0.2 and not huge:
+                if random.random() < self._settings.empty_share and not huge:
                     continue
                 size = random.uniform(75, 200) if huge else self._face_size()
                 centre = (
-                    random.uniform(30, SIZE - 30, 2)
+                    random.uniform(30, self._size - 30, 2)
                     if huge
-                    else 31 + 66 * np.array(corner) + random.uniform(-1, 1, 2) * (33 - size / 2)
+                    else (2 * np.array(corner) + 1) * place - 2 + random.uniform(-1, 1, 2) * (place - size / 2)
                 )
                 # Patches with no face are pasted in the same way, so that the seam tells nothing.
-                is_face = random.random() < 0.68
+                is_face = random.random() < self._settings.face_share
                 patch = face.image if is_face else self.sampler.no_face(face)
-                if random.random() < 0.2:
-                    patch = augment.occlude(patch, self.corpus.backdrop(canvas.SIZE, random), FACE_SIZE, random)
+                if random.random() < self._settings.occluded_share:
+                    patch = augment.occlude(
+                        patch, self.corpus.backdrop(self._canvas.size, random), self._canvas.face_size, random
+                    )
                 placed = self._place(patch, face.parameters, centre, size, cells if is_face else cells.copy())
                 reach, feather = size * random.uniform(0.65, 0.95, 2), size * random.uniform(0.05, 0.3)
-                distance = np.hypot((_PIXELS - centre[0]) / reach[0], (_PIXELS[:, None] - centre[1]) / reach[1] / 1.1)
+                distance = np.hypot(
+                    (self._pixels - centre[0]) / reach[0], (self._pixels[:, None] - centre[1]) / reach[1] / 1.1
+                )
                 weight = np.clip((1 - distance) * size / feather + 0.5, 0, 1).astype(np.float32)
                 image = np.asarray(cv2.blendLinear(placed, image, weight, 1 - weight), np.uint8)
-        return Collage(augment.degrade(image, random, blur=0.2), cells)
+        return Collage(augment.degrade(image, random, self.sampler.settings.camera, blur=0.2), cells)
 
     def _face_size(self) -> float:
         return float(np.exp(self.random.uniform(np.log(self._known.smallest - 1), np.log(self._known.largest + 2))))
@@ -82,13 +86,13 @@ class Collager:
             grey, parameters = grey[:, ::-1], self.model.mirrored(parameters, grey.shape[1])
         standing, to_photo = canvas.upright(parameters, 1, 1)
         box = geometry.bounding_box(self.model.landmarks.in_image(standing))
-        roll = random.normal(0, 0.3) if random.random() < 0.8 else random.uniform(-np.pi, np.pi)
+        roll = random.normal(0, 0.3) if random.random() > self._settings.rolled_share else random.uniform(-np.pi, np.pi)
         linear = geometry.planar_turn(-roll) * geometry.box_size(box) / size
         to_face = np.column_stack([linear, (box[:2] + box[2:]) / 2 - linear @ centre])
         warp = to_photo @ np.vstack([to_face, [0, 0, 1]])
         grey = cv2.blur(grey, (max(round(np.linalg.norm(warp[0, :2]) * random.uniform(0.4, 1.1)), 1) | 1,) * 2)
         if size < 2 * self._known.largest - 15:
-            offset = (centre - _CELLS) / DETECTOR_STRIDE
+            offset = (centre - self._cells) / DETECTOR_STRIDE
             distance = np.linalg.norm(offset, axis=-1)
             cells[distance < 0.75 + size / 50, 0] = np.nan
             cells[distance < 0.8, 0] = 1
@@ -97,5 +101,5 @@ class Collager:
             cells[near, 3:] = np.log(size / self._known.usual), np.cos(roll), np.sin(roll)
         flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
         return np.asarray(
-            cv2.warpAffine(grey, warp, (SIZE, SIZE), flags=flags, borderMode=cv2.BORDER_REPLICATE), np.uint8
+            cv2.warpAffine(grey, warp, (self._size, self._size), flags=flags, borderMode=cv2.BORDER_REPLICATE), np.uint8
         )

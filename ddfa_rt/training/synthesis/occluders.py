@@ -1,7 +1,7 @@
 """Put something in front of a face, and say exactly what it hides."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict
 from pathlib import Path
 from typing import TypeVar
 
@@ -11,11 +11,13 @@ import numpy as np
 from ddfa_rt.base.arrays import FloatArray, UInt8Array
 from ddfa_rt.training.synthesis import objects, worn
 from ddfa_rt.training.synthesis.hands import Hand
+from ddfa_rt.training.synthesis.settings import OccluderSettings
 from ddfa_rt.training.synthesis.sprites import SPRITE_MM, Covered, Sprite
 from ddfa_rt.training.synthesis.worn import Head
 
 Item = TypeVar("Item")
 
+USUAL = OccluderSettings()
 MOUTH, CHIN, EYES, CHEEKS, BROW = [62, 66], [8], ([36, 39], [42, 45]), ([2, 31], [14, 35]), [19, 24]
 BESIDE = [1], [15], [4], [12]
 # The landmarks whose middle a thing is aimed at, and how often.
@@ -24,34 +26,13 @@ HELD_TARGETS = [MOUTH] * 4 + [CHIN] * 2
 ANY_TARGETS = [MOUTH, MOUTH, CHIN, *EYES, *CHEEKS, BROW, *BESIDE[:2]]
 
 
-@dataclass(frozen=True)
-class OccluderSettings:
-    """How common each kind is beside the others, and how many sprites are prepared."""
-
-    hand: float = 0.33
-    mask: float = 0.12
-    sunglasses: float = 0.1
-    hair: float = 0.08
-    microphone: float = 0.04
-    cup: float = 0.025
-    phone: float = 0.025
-    scene: float = 0.08
-    # These hide nothing, so that not every oddity is learned as a cover.
-    glasses: float = 0.08
-    shadow: float = 0.06
-    beard: float = 0.06
-
-    hand_sprites: int = 200
-    other_sprites: int = 32  # of each kind
-
-
 class Occluders:
     def __init__(
         self,
         hands_folder: Path | None,
         backdrop: Callable[[int, np.random.Generator], UInt8Array],
         random: np.random.Generator,
-        settings: OccluderSettings = OccluderSettings(),
+        settings: OccluderSettings = USUAL,
     ) -> None:
         """`hands_folder` holds rigged `.glb` hands; with None there are no hands. `backdrop(side, random)` gives a
         square piece of a grey scene."""

@@ -9,8 +9,8 @@ from ddfa_rt.base import geometry
 from ddfa_rt.base.arrays import Float32Array, FloatArray
 from ddfa_rt.base.rasteriser import FAR, render
 from ddfa_rt.morphable.face_model import FaceModel
+from ddfa_rt.training.synthesis.settings import CanvasSettings
 
-INSET_MM = 6
 COARSE = 4  # The background's warp is smooth, so it is worked out on a grid this many pixels apart.
 
 
@@ -28,7 +28,14 @@ def turned(parameters: Float32Array, yaw_deg: float, pitch_deg: float) -> Float3
     return result
 
 
-def profile(model: FaceModel, before: Float32Array, after: Float32Array, size: int, light: FloatArray) -> Warp:
+def profile(
+    model: FaceModel,
+    before: Float32Array,
+    after: Float32Array,
+    size: int,
+    light: FloatArray,
+    inset_mm: float = CanvasSettings.inset_mm,
+) -> Warp:
     """The warp of a square image that takes an upright face to another shape and a pose further to the right."""
     head = model.head.in_head(after)
     source, target = model.head.in_image(before), geometry.project(after, head)
@@ -41,7 +48,7 @@ def profile(model: FaceModel, before: Float32Array, after: Float32Array, size: i
     # A cheek seen edge-on takes its colour from a little further in, lest it be painted with the background.
     grazing = (1 + np.minimum(seen[:, 2], 0)) ** 2 * np.clip((np.abs(head[:, 0]) - 35) / 20, 0, 1)
     revealed = np.clip(seen[:, 2] - normals @ geometry.rotation(after)[2], 0, 1)
-    texture = source - seen * (INSET_MM * geometry.pixels_per_mm(before) * grazing * revealed)[:, None]
+    texture = source - seen * (inset_mm * geometry.pixels_per_mm(before) * grazing * revealed)[:, None]
     values = np.column_stack([(texture - target)[:, :2], normals @ (light @ geometry.rotation(after))])
     drawn, depth = render(target, triangles, values, (size, size))
     on_head = depth < FAR

@@ -8,17 +8,11 @@ import numpy as np
 
 from ddfa_rt.base import geometry
 from ddfa_rt.base.arrays import BoolArray, Float32Array, FloatArray, UInt8Array
-from ddfa_rt.morphable.face_model import FaceModel
 from ddfa_rt.morphable.layout import CONFIDENCE, EXPRESSION, PARAMETER_COUNT, SHAPE
 from ddfa_rt.training.labels.corpus import Corpus, square_of
+from ddfa_rt.training.run import Run
 from ddfa_rt.training.synthesis import augment, canvas, props
-
-POOL_SIZE = 25_000
-REPAINT_SHARE = 0.12  # Painting costs more than a pass of a network, so a canvas is drawn about eight times.
-NO_FACE_SHARE, OCCLUDED_SHARE, CUT_OFF_SHARE, TRACKED_SHARE = 0.09, 0.25, 0.06, 0.25
-PROP_SHARES = {props.mask: 0.04, props.glasses: 0.03, props.infrared: 0.04}
-CLIP_SHARE = 0.1  # Of the fits that the cascade ends on; each starts the next frame of a short clip.
-FACE_SIZE = 140 / canvas.MM_PER_PIXEL
+from ddfa_rt.training.synthesis.settings import SampleSettings
 
 
 class Samples(NamedTuple):
@@ -40,26 +34,27 @@ def disturbed(parameters: Float32Array, strength: FloatArray, random: np.random.
 
 
 class Sampler:
-    def __init__(self, painter: canvas.Painter) -> None:
+    def __init__(self, painter: canvas.Painter, settings: SampleSettings, shards: int = 1) -> None:
+        self.settings, self._canvas, self._pool_size = settings, settings.canvas, settings.pool_size // shards
         self.painter, self.random = painter, painter.random
         self._pool: list[canvas.Canvas] = []
         # Images with no face that a whole cascade took for one, with its fit: what a mesh stuck to a wall looks like.
-        self.decoys: deque[tuple[UInt8Array, Float32Array]] = deque(maxlen=500)
+        self.decoys: deque[tuple[UInt8Array, Float32Array]] = deque(maxlen=settings.most_decoys)
         self._clips: list[tuple[UInt8Array, Float32Array, Float32Array]] = []
 
     def canvases(self, count: int, repaint_share: float, *, for_eyes: bool = False) -> list[canvas.Canvas]:
-        repainted = round(count * repaint_share * (1 if len(self._pool) >= POOL_SIZE else 1.5))
-        for _ in range(max(min(10 * count, 1000) - len(self._pool), repainted)):
+        repainted = round(count * repaint_share * (1 if len(self._pool) >= self._pool_size else 1.5))
+        for _ in range(max(min(10 * count, 1000, self._pool_size) - len(self._pool), repainted)):
             self._pool.append(self.painter.any_eyes() if for_eyes else self.painter.any_canvas())
-        del self._pool[:-POOL_SIZE]
+        del self._pool[: -self._pool_size]
         return [self._pool[index] for index in self.random.integers(len(self._pool), size=count)]
 
-    def draw(self, count: int, repaint_share: float = REPAINT_SHARE) -> Samples:
+    def draw(self, count: int, repaint_share: float | None = None) -> Samples:
         random, model = self.random, self.painter.model
-        drawn = self.canvases(count, repaint_share)
-        has_face, flipped = random.random(count) > NO_FACE_SHARE, random.random(count) < 0.5
+        drawn = self.canvases(count, self.settings.repaint_share if repaint_share is None else repaint_share)
+        has_face, flipped = random.random(count) > self.settings.no_face_share, random.random(count) < 0.5
         truth = np.stack([item.parameters for item in drawn])
-        truth[flipped] = model.mirrored(truth[flipped], canvas.SIZE)
+        truth[flipped] = model.mirrored(truth[flipped], self._canvas.size)
         clean = [
             (item.image if face else self.no_face(item))[:, :: -1 if flip else 1]
             for item, face, flip in zip(drawn, has_face, flipped, strict=True)
@@ -78,7 +73,7 @@ class Sampler:
         Since the crop follows the seed, to move the seed is to move the head. The expression changes too.
         """
         random = self.random
-        held = samples.has_face & (fits[:, CONFIDENCE] > 0.5) & (random.random(len(fits)) < CLIP_SHARE)
+        held = samples.has_face & (fits[:, CONFIDENCE] > 0.5) & (random.random(len(fits)) < self.settings.clip_share)
         seeds = disturbed(fits[:, :PARAMETER_COUNT], random.exponential(0.5, len(fits)).clip(0, 3), random)
         expression = seeds[:, EXPRESSION]
         expression += random.random((len(fits), 1)) * (np.roll(expression, 1, axis=0) - expression)
@@ -87,12 +82,16 @@ class Sampler:
     def rough_squares(self, truth: Float32Array) -> FloatArray:
         """(N, 4) rows of x, y, size and roll: the boxes that someone might give, were the photo turned."""
         random, count = self.random, len(truth)
-        roll = np.where(random.random(count) < 0.12, random.normal(0, 1.1, count), random.normal(0, 0.3, count))
+        roll = np.where(
+            random.random(count) < self.settings.rolled_share,
+            random.normal(0, 1.1, count),
+            random.normal(0, 0.3, count),
+        )
         spin = geometry.rotation(geometry.turn(roll[:, None] * [0, 0, 1]))[:, :2, :2]
         squares = geometry.box_square(
             geometry.bounding_box(self.painter.model.landmarks.in_image(truth)[..., :2] @ spin)
         )
-        careless = np.where(random.random((count, 1)) < 0.25, 2.2, 1)
+        careless = np.where(random.random((count, 1)) < self.settings.careless_share, 2.2, 1)
         centre = squares[:, :2] + squares[:, 2:3] * careless * random.normal([0, -0.015], 0.06, (count, 2))
         size = squares[:, 2:3] * np.exp(careless * random.normal(0.03, 0.09, (count, 1)))
         return np.column_stack([np.einsum("nij,nj->ni", spin, centre), size, roll])
@@ -104,35 +103,45 @@ class Sampler:
         tracked = disturbed(truth, random.exponential(0.9, count).clip(0, 3), random)
         # Its own shape would give the answer away. With none at all, this is what the nose start gives.
         tracked[:, SHAPE] = 0.7 * np.roll(truth[:, SHAPE], 1, axis=0) * (random.random((count, 1)) < 0.6)
-        return np.where(random.random((count, 1)) < TRACKED_SHARE, tracked, start)
+        return np.where(random.random((count, 1)) < self.settings.tracked_share, tracked, start)
 
     def no_face(self, item: canvas.Canvas) -> UInt8Array:
         """A scene, a blank, a false alarm, a part of a person, or the back of a head (a profile's rear, mirrored)."""
         random = self.random
         yaw = geometry.euler_degrees(geometry.rotation(item.parameters))[0]
-        if random.random() < 0.12:
+        if random.random() < self.settings.turned_away_share:
             return self.painter.turned_away()
         if item.real and yaw > 50 and random.random() < 0.5:
-            ear = round(canvas.SIZE / 2 - random.uniform(25, 70) / canvas.MM_PER_PIXEL)
+            ear = round(self._canvas.size / 2 - random.uniform(25, 70) / self._canvas.mm_per_pixel)
             rear = item.image[:, :ear]
-            return np.pad(np.hstack([rear, rear[:, ::-1]]), ((0, 0), (canvas.SIZE // 2 - ear,) * 2), mode="edge")
-        if random.random() < 0.2:
+            return np.pad(np.hstack([rear, rear[:, ::-1]]), ((0, 0), (self._canvas.size // 2 - ear,) * 2), mode="edge")
+        if random.random() < self.settings.body_part_share:
             return self._body_part()
         alarms = self.painter.corpus.false_alarms
-        if len(alarms) and random.random() < 0.5:
+        if len(alarms) and random.random() < self.settings.false_alarm_share:
             return np.asarray(alarms[random.integers(len(alarms))])
-        if random.random() < 0.05:
+        if random.random() < self.settings.blank_share:
             return np.full_like(item.image, random.integers(256))
-        return self.painter.corpus.backdrop(canvas.SIZE, random)
+        return self.painter.corpus.backdrop(self._canvas.size, random)
 
     def _spoiled(self, image: UInt8Array, points: FloatArray) -> UInt8Array:
         random, image = self.random, np.ascontiguousarray(image)
-        for prop, share in PROP_SHARES.items():
+        settings = self.settings
+        shares = {
+            props.mask: settings.mask_share,
+            props.glasses: settings.glasses_share,
+            props.infrared: settings.infrared_share,
+        }
+        for prop, share in shares.items():
             if random.random() < share:
-                image = prop(image, points, 1 / canvas.MM_PER_PIXEL, random)
-        if random.random() < OCCLUDED_SHARE:
-            image = augment.occlude(image, self.painter.corpus.backdrop(canvas.SIZE, random), FACE_SIZE, random)
-        return augment.degrade(self._cut_off(image) if random.random() < CUT_OFF_SHARE else image, random)
+                image = prop(image, points, 1 / self._canvas.mm_per_pixel, random)
+        if random.random() < settings.occluded_share:
+            image = augment.occlude(
+                image, self.painter.corpus.backdrop(self._canvas.size, random), self._canvas.face_size, random
+            )
+        return augment.degrade(
+            self._cut_off(image) if random.random() < settings.cut_off_share else image, random, settings.camera
+        )
 
     def _body_part(self) -> UInt8Array:
         """An ear, a neck, hair or clothes, from too close for the face to fit."""
@@ -151,16 +160,23 @@ class Sampler:
             grey.shape[::-1],
         )
         zoom = np.clip(np.linalg.norm(centre - label[4:6]) / pixels / 200, 0.3, 0.8) * random.uniform(0.6, 1)
-        return square_of(grey, centre, float(pixels * canvas.MM_PER_PIXEL * zoom), random.normal(0, 0.5), canvas.SIZE)
+        return square_of(
+            grey, centre, float(pixels * self._canvas.mm_per_pixel * zoom), random.normal(0, 0.5), self._canvas.size
+        )
 
     def _cut_off(self, image: UInt8Array) -> UInt8Array:
         """As if the frame ended partway across the face."""
         image = image.copy()
         view = np.rot90(image, int(self.random.integers(4)))
-        edge = round(canvas.SIZE / 2 - self.random.uniform(0, 0.6) * FACE_SIZE)
+        edge = round(self._canvas.size / 2 - self.random.uniform(0, 0.6) * self._canvas.face_size)
         view[:edge] = view[edge]
         return image
 
 
-def new_samplers(corpus: Corpus, model: FaceModel, count: int) -> list[Sampler]:
-    return [Sampler(canvas.Painter(corpus, model, random)) for random in np.random.default_rng().spawn(count)]
+def new_samplers(run: Run, shards: int, *keys: int | str, corpus: Corpus | None = None) -> list[Sampler]:
+    """One for each shard of a batch. Give the learner's step as a key, so that a resumed run draws new samples."""
+    settings = run.recipe.samples
+    return [
+        Sampler(canvas.Painter(corpus or run.corpus, run.face_model, random, settings.canvas), settings, shards)
+        for random in run.random("samples", *keys).spawn(shards)
+    ]
