@@ -276,7 +276,7 @@ def test_a_small_run_from_nothing(command, tmp_path, sample_frames, scenery, por
 
 
 def test_regenerated_starts_carry_the_errors_of_faces_in_a_like_pose(workspace, model):
-    run = Run("cascade", workspace, Recipe(), model)
+    run = Run("cascade", workspace, Recipe().changed({"samples": {"pool_size": 150}}), model)
     labels.fit_photos(run)
     (sampler,) = new_samplers(run, 1)
 
