@@ -6,12 +6,13 @@ import json
 import os
 from collections.abc import Mapping
 from dataclasses import asdict
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from ddfa_rt.morphable.bending import Bending
 from ddfa_rt.morphable.face_model import FaceModel
 from ddfa_rt.networks.architecture import Architecture
 from ddfa_rt.networks.weights import Weights
@@ -47,6 +48,12 @@ class ModelFolder:
     def weights(self, network: str) -> Weights:
         with np.load(io.BytesIO(self.read(f"{network}.npz"))) as archive:
             return {name: archive[name].astype(np.float32) for name in archive}
+
+    @cached_property
+    def bending(self) -> Bending:
+        """Only a model with a close look has one."""
+        with np.load(io.BytesIO(self.read("bending.npz"))) as archive:
+            return Bending(**archive)
 
     def files(self) -> dict[str, bytes]:
         return {name: self.read(name) for name in self._digests}

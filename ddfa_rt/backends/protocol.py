@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 import numpy as np
 
-from ddfa_rt.base.arrays import Float32Array, FloatArray, Int64Array, UInt8Array
+from ddfa_rt.base.arrays import Float32Array, Int64Array, UInt8Array
 
 if TYPE_CHECKING:
     from ddfa_rt.backends.buffers import Buffers
@@ -75,8 +75,8 @@ class Backend(Kernels, Protocol):
     def scan(self, image: Image, tiles: Sequence[Tile]) -> Iterator[Float32Array]:
         """The detector's (rows, columns, outputs) cells for each tile."""
 
-    def meshes(self, parameters: FloatArray) -> Any:
-        """(N, V, 3) pixels for (N, 257), in a new array of this device."""
+    def meshes(self, parameters: Float32Array, targets: Float32Array | None) -> Any:
+        """(N, V, 3) pixels for (N, 257), bent through any targets, in a new array of this device."""
 
 
 class CudaUnavailableError(RuntimeError):

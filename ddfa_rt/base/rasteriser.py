@@ -7,23 +7,24 @@ from numpy.typing import NDArray
 
 from ddfa_rt.base import geometry
 from ddfa_rt.base.arrays import Float32Array, FloatArray, Int32Array
-from ddfa_rt.base.jit import kernel
+from ddfa_rt.base.jit import inlined, kernel
 
 FAR = np.float32(1e30)
 COORDINATE_LIMIT = np.float32(1e6)
 LIGHT = np.array([0.2, -0.35, -0.915])  # From the surface towards the lamp.
 
 
-@kernel
+@inlined
 def rasterise(
     vertices: Float32Array,  # (3, V), pixels of `out`
     triangles: Int32Array,  # (T, 3); those that face away are skipped
-    values: Float32Array,  # (V, 3)
+    values: Float32Array,  # (V, count)
+    count: int,  # a constant in the caller makes the innermost loop faster
     depth: Float32Array,  # (H, W), updated
-    out: NDArray[Any],  # (H, W, 3 or more); the last three channels take the nearest surface's values
+    out: NDArray[Any],  # (H, W, count or more); the last channels take the nearest surface's values
 ) -> None:
     height, width = depth.shape
-    first = out.shape[2] - 3
+    first = out.shape[2] - count
     for t in range(len(triangles)):
         a, b, c = np.uint32(triangles[t, 0]), np.uint32(triangles[t, 1]), np.uint32(triangles[t, 2])
         ax, ay = vertices[0, a], vertices[1, a]
@@ -49,16 +50,23 @@ def rasterise(
                 z = wa * vertices[2, a] + wb * vertices[2, b] + wc * vertices[2, c]
                 if z < depth[y, x]:
                     depth[y, x] = z
-                    for k in range(3):
+                    for k in range(count):
                         out[y, x, first + k] = wa * values[a, k] + wb * values[b, k] + wc * values[c, k]
+
+
+@kernel
+def _rasterise_all(
+    vertices: Float32Array, triangles: Int32Array, values: Float32Array, depth: Float32Array, out: Float32Array
+) -> None:
+    rasterise(vertices, triangles, values, values.shape[1], depth, out)
 
 
 def render(
     vertices: FloatArray, triangles: Int32Array, values: FloatArray, shape: tuple[int, ...]
 ) -> tuple[Float32Array, Float32Array]:
-    """(H, W, 3) of the vertices' (V, 3) values, 0 off the mesh; and (H, W) depth, `FAR` off the mesh."""
-    depth, out = np.full(shape[:2], FAR), np.zeros((*shape[:2], 3), np.float32)
-    rasterise(
+    """(H, W, C) of the vertices' (V, C) values, 0 off the mesh; and (H, W) depth, `FAR` off the mesh."""
+    depth, out = np.full(shape[:2], FAR), np.zeros((*shape[:2], values.shape[1]), np.float32)
+    _rasterise_all(
         np.array(vertices.T, np.float32, order="C"), triangles, np.array(values, np.float32, order="C"), depth, out
     )
     return out, depth

@@ -6,15 +6,14 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from ddfa_rt.backends.buffers import Buffers, Guide
+from ddfa_rt.backends.close_look_pass import CloseLookPass
 from ddfa_rt.backends.eye_pass import EyePass
 from ddfa_rt.backends.protocol import Backend, Image, Kernels, Pass, Runner, Step
 from ddfa_rt.base.arrays import Float32Array
 from ddfa_rt.model_folder import ModelFolder
-from ddfa_rt.morphable.face_model import FaceModel
 from ddfa_rt.morphable.layout import CONFIDENCE, FIT_SIZE, PARAMETER_COUNT
-from ddfa_rt.networks.architecture import Architecture
 
-PASSES: dict[str, Callable[[Kernels, FaceModel, Architecture, Buffers], Pass]] = {"eyes": EyePass}
+PASSES: dict[str, Callable[[Kernels, ModelFolder, Buffers], Pass]] = {"eyes": EyePass, "close_look": CloseLookPass}
 
 
 class Cascade:
@@ -32,7 +31,7 @@ class Cascade:
             network = backend.bind_network(f"stage{stage + 1}", buffers.inputs, buffers.changes)
             steps += [*buffers.features.items(), ("network", network), ("update", buffers.update)]
         for name in architecture.passes():
-            look = PASSES[name](backend, self.model.face_model, architecture, buffers)
+            look = PASSES[name](backend, self.model, buffers)
             network = backend.bind_network(name, look.inputs, look.output)
             steps += [(name, step) for step in (*look.features.values(), network, look.update)]
         return buffers, steps

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ddfa_rt.face import Face
+from ddfa_rt.face import Face, bending_targets
 from ddfa_rt.fitting.cascade import Cascade
 from ddfa_rt.fitting.devices import open_backend
 from ddfa_rt.fitting.faces import FaceBuilder
@@ -23,7 +23,9 @@ class Components(NamedTuple):
     builder: FaceBuilder
 
     def meshes(self, faces: Iterable[Face]) -> Any:
-        return self.cascade.backend.meshes(np.array([face.parameters for face in faces]).reshape(-1, PARAMETER_COUNT))
+        faces = list(faces)
+        parameters = np.array([face.parameters for face in faces], np.float32).reshape(-1, PARAMETER_COUNT)
+        return self.cascade.backend.meshes(parameters, bending_targets(faces))
 
 
 def open_components(options: Options, *, odds_to_start: float, corrected: bool) -> Components:

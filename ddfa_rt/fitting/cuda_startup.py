@@ -15,7 +15,7 @@ from ddfa_rt.base.arrays import Float32Array, UInt8Array
 from ddfa_rt.base.rasteriser import render, shading
 from ddfa_rt.fitting.cascade import Cascade
 from ddfa_rt.model_folder import ModelFolder
-from ddfa_rt.morphable.layout import CONFIDENCE, EXPRESSION
+from ddfa_rt.morphable.layout import CONFIDENCE, COVER, EXPRESSION, IRISES, LANDMARKS
 from ddfa_rt.networks.architecture import DETECTOR_TILE
 
 RUNNERS = ("tensorrt", "tensorrt_rtx", "torch")
@@ -44,7 +44,7 @@ def open_cuda(model: ModelFolder, index: int) -> CudaBackend:
 
 def proven(gpu: Gpu, networks: Networks, model: ModelFolder) -> CudaBackend:
     """Find and fit a rendered head. Networks that are new must agree on it with float32 on the CPU."""
-    backend = CudaBackend(gpu, networks, model.face_model)
+    backend = CudaBackend(gpu, networks, model)
     image, start = _probe(model)
 
     def answers(device: Backend) -> tuple[Float32Array, Float32Array]:
@@ -61,6 +61,8 @@ def proven(gpu: Gpu, networks: Networks, model: ModelFolder) -> CudaBackend:
             raise CudaUnavailableError(f"its landmarks are {error:.1%} of the face's size from the CPU's.")
         for what, gap in (
             ("expression", (fit - wanted)[EXPRESSION.start : CONFIDENCE + 1]),
+            ("cover", (fit - wanted)[COVER]),
+            ("close look", (fit - wanted)[LANDMARKS.start : IRISES.stop] / 10),  # In centimetres.
             ("detector", cells - wanted_cells),
         ):
             if not np.abs(gap).max() < 0.15:

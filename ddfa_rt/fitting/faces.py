@@ -7,7 +7,7 @@ from ddfa_rt.face import Face, make_face
 from ddfa_rt.fitting.options import Options
 from ddfa_rt.fitting.refinement import Refiner
 from ddfa_rt.model_folder import ModelFolder
-from ddfa_rt.morphable.layout import CONFIDENCE, PARAMETER_COUNT
+from ddfa_rt.morphable.layout import CONFIDENCE, JAW_POINTS, PARAMETER_COUNT
 
 
 class FaceBuilder:
@@ -15,10 +15,15 @@ class FaceBuilder:
         """`corrected` says whether the faces' angles allow for perspective."""
         self._model, self._options, self._corrected = model, options, corrected
         self._refiner = Refiner(model) if options.refine else None
+        self._close_look = bool(model.architecture.close_look) and options.stages != 0
 
     def build(self, image: Image, face_id: int, fit: Float32Array) -> Face:
         """The face keeps no view of the fit, which a track goes on changing."""
         shape, parameters = image.shape, fit[:PARAMETER_COUNT]
         view = view_of(self._options.camera, shape[1], shape[0], self._corrected, self._options.face_width_mm)
         detail = self._refiner.detail(image, parameters) if self._refiner else None
-        return make_face(face_id, fit.item(CONFIDENCE), parameters, self._model, view, detail)
+        if detail is not None and self._close_look:
+            detail[JAW_POINTS:] = 0  # The close look has placed those better.
+        return make_face(
+            face_id, fit.item(CONFIDENCE), fit if self._close_look else parameters, self._model, view, detail
+        )

@@ -1,5 +1,6 @@
 """The morphable model: a mean head, identity and expression modes, and the points that ride on its surface."""
 
+import math
 from dataclasses import dataclass, fields
 from functools import cached_property
 from pathlib import Path
@@ -9,7 +10,7 @@ import numpy as np
 
 from ddfa_rt.base import geometry
 from ddfa_rt.base.arrays import Float32Array, FloatArray, Int32Array, read_only
-from ddfa_rt.morphable.layout import EXPRESSION, IDENTITY, PARAMETER_COUNT, SHAPE
+from ddfa_rt.morphable.layout import COVER_GRID, EXPRESSION, IDENTITY, PARAMETER_COUNT, SHAPE
 
 _BOTH = ("Left", "Right")
 BLENDSHAPES: tuple[str, ...] = tuple(
@@ -128,6 +129,14 @@ class FaceModel:
         return self.surface_points(self.anchor_vertices, self.anchor_weights)
 
     @cached_property
+    def cover_grid(self) -> Points:
+        """A coarser grid than the anchors', on which the close look says what is hidden."""
+        side = math.isqrt(len(self.anchor_vertices))
+        lines = np.round(np.linspace(0, side - 1, COVER_GRID)).astype(int)
+        chosen = (lines[:, None] * side + lines).ravel()
+        return self.surface_points(self.anchor_vertices[chosen], self.anchor_weights[chosen])
+
+    @cached_property
     def edges(self) -> Int32Array:
         """(E, 3): each edge of the face once, then the third corner of a triangle that it bounds."""
         turns = np.concatenate([np.roll(self.triangles, shift, axis=1) for shift in range(3)])
@@ -143,6 +152,10 @@ class FaceModel:
         """(P, 3) level unit vectors out from the head's axis: which way skin faces, its folds aside."""
         outwards = (points_mm - 0.75 * self.origin) * [1, 0, 1]
         return np.asarray(outwards / np.linalg.norm(outwards, axis=1, keepdims=True))
+
+    @cached_property
+    def landmark_directions(self) -> FloatArray:
+        return self.directions(self.landmarks.mean)
 
     def codes(self, points_mm: FloatArray) -> Float32Array:
         """The paper's normalised coordinate code (NCC) of points on the mean face: each axis scaled to 0..1."""

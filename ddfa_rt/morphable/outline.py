@@ -58,5 +58,6 @@ def _outermost(p: Float32Array, steps: Float32Array, landmarks: Float32Array) ->
         for i in range(STEPS):
             share = math.exp(reach[i] - furthest)
             x, y, total = x + share * path[i, 0], y + share * path[i, 1], total + share
-        points[landmark, 0], points[landmark, 1] = x / total, y / total
+        points[landmark, 0] += x / total - path[0, 0]
+        points[landmark, 1] += y / total - path[0, 1]
     return points

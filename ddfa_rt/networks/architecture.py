@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from types import UnionType
 from typing import Any, NamedTuple, get_args, get_origin
 
-from ddfa_rt.morphable.layout import PARAMETER_COUNT, PART_SIZES
+from ddfa_rt.morphable.layout import JAW_POINTS, PARAMETER_COUNT, PART_SIZES, consecutive
 
 STACK_CHANNELS = 8  # A 2 x 2 block of the crop, a constant, and the three PNCC codes.
 INPUT_ZERO = 128  # Network inputs are bytes, and stand for (byte - INPUT_ZERO) * INPUT_SCALE.
@@ -43,6 +43,60 @@ class Helper(NamedTuple):
         return self.patches * self.size // 2, self.size // 2, 4
 
 
+class Crop(NamedTuple):
+    """One of the close look's views of a face, and the stream that reads it."""
+
+    centres: tuple[tuple[int, ...], ...]  # For each square, the landmarks that it centres on. A second is mirrored.
+    follows_expression: bool  # Whether those landmarks move with the stages' blendshapes.
+    mm: float  # How much of the face a square spans.
+    size: int  # Pixels; even.
+    layers: tuple[Convolution, ...]
+    hidden: int  # For each square.
+
+    @property
+    def input_shape(self) -> tuple[int, int, int]:
+        """The squares lie one above another, and each 2 x 2 block of pixels is four channels."""
+        return len(self.centres) * self.size // 2, self.size // 2, 4
+
+
+_CLOSE_LAYERS = Convolution(16), Convolution(48, stride=2), Convolution(48), Convolution(96, stride=2), Convolution(96)
+EYE_LANDMARKS = (43, 44, 46, 47), (37, 38, 40, 41)  # Around the subject's left eye, and the right.
+
+
+class CloseLook(NamedTuple):
+    """The network that follows the stages. It reads the expression, the features' places and what hides them."""
+
+    face: Crop = Crop(
+        ((19, 24, 27, 2, 14, 57, 8),), False, 168.0, 64, (*_CLOSE_LAYERS, Convolution(128, stride=2)), 160
+    )
+    eyes: Crop = Crop(EYE_LANDMARKS, False, 46.0, 32, _CLOSE_LAYERS, 64)
+    mouth: Crop = Crop(((48, 54, 51, 57),), True, 88.0, 48, (*_CLOSE_LAYERS, Convolution(128, stride=2)), 96)
+    hidden: int = 192
+    unit_mm: float = 4.0  # Of the positions that it gives.
+    # The sines of the eyes' turn at an eyeLook blendshape of 1.
+    look_sideways: float = 0.55
+    look_down: float = 0.5
+    look_up: float = 0.42
+
+    @property
+    def crops(self) -> dict[str, Crop]:
+        return {"face": self.face, "eyes": self.eyes, "mouth": self.mouth}
+
+
+# The close look's outputs. Positions are x and y on the upright face, from the middle of the crop that shows them best.
+READING_SIZES = {
+    "expression": PART_SIZES["expression"],  # Logits.
+    "gaze": 2,  # The sines of the eyes' turn in the head: to the subject's left, and down.
+    "points": 2 * (68 - JAW_POINTS + 2),  # The landmarks after the jaw's, then the left iris and the right.
+    "radius": 1,  # The irises'.
+    "cover": PART_SIZES["cover"],  # Logits.
+}
+READINGS = consecutive(READING_SIZES)
+READING_SIZE = sum(READING_SIZES.values())
+# For each of those points: 0 is the face's crop, 1 and 2 are the left and right eye's, and 3 is the mouth's.
+POINT_CROPS = (0,) * 19 + (2,) * 6 + (1,) * 6 + (3,) * 20 + (1, 2)
+
+
 class OutputGains(NamedTuple):
     """A stage's last layer is multiplied by these, so that a step of training moves each part by a fitting amount."""
 
@@ -76,6 +130,7 @@ FORMAT_2: dict[str, Any] = {
         5,
     ),
     "eye_mm": 42.0,
+    "close_look": None,
     "refiner": Helper(
         68, 16, (Convolution(24, stride=2), Convolution(48, stride=2), Convolution(24, stride=2)), 256, 2 * 68
     ),
@@ -129,6 +184,7 @@ class Architecture:
     detector_faces: FaceSizes = FORMAT_2["detector_faces"]
     eyes: Helper | None = FORMAT_2["eyes"]  # With None, the stages' own reading of the eyes stands.
     eye_mm: float = FORMAT_2["eye_mm"]  # How much of the face each eye's crop spans.
+    close_look: CloseLook | None = None
     refiner: Helper = FORMAT_2["refiner"]
     refiner_patch_mm: float = FORMAT_2["refiner_patch_mm"]
     nose_finder: Helper = FORMAT_2["nose_finder"]
@@ -162,7 +218,7 @@ class Architecture:
 
     def passes(self) -> list[str]:
         """The networks that follow the stages, in order. `fitting.cascade.PASSES` has a `Pass` for each."""
-        return ["eyes"] if self.eyes else []
+        return [name for name in ("eyes", "close_look") if getattr(self, name)]
 
     def device_networks(self) -> list[str]:
         """Those that a backend runs. The other helpers always run on the CPU."""
@@ -172,6 +228,8 @@ class Architecture:
         """Each input of a network, with its type and its shape for one face, eye or whole tile."""
         if network in self.helpers:
             return {"image": (self.helpers[network].input_shape, "uint8")}
+        if network == "close_look" and self.close_look:
+            return {name: (crop.input_shape, "uint8") for name, crop in self.close_look.crops.items()}
         if network == "detector":
             return {"image": ((DETECTOR_TILE // 2, DETECTOR_TILE // 2, 4), "uint8")}
         half = self.crop_size // 2

@@ -11,7 +11,9 @@ from ddfa_rt.networks.architecture import (
     DETECTOR_OUTPUTS,
     INPUT_SCALE,
     INPUT_ZERO,
+    READING_SIZE,
     Architecture,
+    CloseLook,
     Convolution,
     Helper,
 )
@@ -98,6 +100,38 @@ class Regressor(nn.Module):
     def forward(self, image: Tensor) -> Tensor:
         values: Tensor = self.head(self.norms[0](self.layers[0](self.image(image).flatten(1))).relu())
         return values.float()
+
+
+class CloseLooker(nn.Module):
+    """Each crop has a stream and a dense layer of its own. The head reads those, and one more layer that joins them."""
+
+    def __init__(self, look: CloseLook, *, normalise: bool = True) -> None:
+        super().__init__()
+        self._crops, widths = look.crops, []
+        for name, crop in look.crops.items():
+            self.add_module(name, Stream(4, crop.layers, normalise=normalise))
+            widths.append((_flat_size((crop.size // 2,) * 2, crop.layers), crop.hidden))
+        joined = sum(len(crop.centres) * crop.hidden for crop in look.crops.values())
+        widths.append((joined, look.hidden))
+        self.layers = nn.ModuleList(nn.Linear(*pair, bias=not normalise) for pair in widths)
+        self.norms = nn.ModuleList(nn.BatchNorm1d(width) if normalise else nn.Identity() for _, width in widths)
+        self.head = nn.Linear(joined + look.hidden, READING_SIZE)
+
+    def features(self, **images: Tensor) -> Tensor:
+        parts = []
+        for (name, crop), layer, norm in zip(self._crops.items(), self.layers, self.norms, strict=False):
+            squares = images[name].reshape(-1, crop.size // 2, crop.size // 2, 4)
+            parts.append(
+                norm(layer(self.get_submodule(name)(squares).flatten(1))).relu().reshape(len(images[name]), -1)
+            )
+        x = torch.cat(parts, 1)
+        return torch.cat([x, self.norms[-1](self.layers[-1](x)).relu()], 1)
+
+    def forward(self, **images: Tensor) -> Tensor:
+        x = self.features(**images)
+        with torch.autocast(x.device.type, enabled=False):
+            readings: Tensor = self.head(x.to(self.head.weight.dtype))
+        return readings.float()
 
 
 def _flat_size(shape: tuple[int, ...], layers: tuple[Convolution, ...]) -> int:

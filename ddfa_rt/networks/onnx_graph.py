@@ -10,7 +10,9 @@ from ddfa_rt.networks.architecture import (
     DETECTOR_OUTPUTS,
     INPUT_SCALE,
     INPUT_ZERO,
+    READING_SIZE,
     Architecture,
+    CloseLook,
     Convolution,
     Helper,
 )
@@ -23,6 +25,8 @@ WEIGHT_LIMIT = 63  # Not 127: processors without VNNI add pairs of products in 1
 def network_graph(architecture: Architecture, network: str, weights: Weights, precision: Precision) -> bytes:
     if network in architecture.helpers:
         return _helper_graph(architecture.helpers[network], weights, precision)
+    if network == "close_look" and architecture.close_look:
+        return _close_look_graph(architecture.close_look, weights, precision)
     return (_detector_graph if network == "detector" else _stage_graph)(architecture, weights, precision)
 
 
@@ -66,6 +70,22 @@ def _helper_graph(spec: Helper, weights: Weights, precision: Precision) -> bytes
     return graph.finish({"image": (("faces", *spec.input_shape), "uint8")}, values, "values", ("faces", spec.outputs))
 
 
+def _close_look_graph(look: CloseLook, weights: Weights, precision: Precision) -> bytes:
+    graph, parts = _Graph(weights, precision), []
+    for number, (name, crop) in enumerate(look.crops.items()):
+        last_range, half, several = float(weights[f"{name}.ranges"][-1]), crop.size // 2, len(crop.centres) > 1
+        squares = graph.node("Reshape", name, np.array([-1, half, half, 4], np.int64)) if several else name
+        features = graph.node("Flatten", graph.stream(name, crop.layers, last_range, squares))
+        x = graph.node("Relu", graph.dense(features, f"layers.{number}", last_range))
+        parts.append(
+            graph.node("Reshape", x, np.array([-1, len(crop.centres) * crop.hidden], np.int64)) if several else x
+        )
+    x = graph.node("Concat", *parts, axis=1)
+    x = graph.node("Concat", x, graph.node("Relu", graph.dense(x, f"layers.{len(parts)}")), axis=1)
+    inputs = {name: (("faces", *crop.input_shape), "uint8") for name, crop in look.crops.items()}
+    return graph.finish(inputs, graph.cast(graph.dense(x, "head"), "float32"), "values", ("faces", READING_SIZE))
+
+
 class _Graph:
     def __init__(self, weights: Weights, precision: Precision) -> None:
         self.weights = fold_normalisation(weights)
@@ -89,9 +109,9 @@ class _Graph:
     def cast(self, x: str, dtype: str) -> str:
         return self.node("Cast", x, to=helper.np_dtype_to_tensor_dtype(np.dtype(dtype)))
 
-    def stream(self, name: str, layers: tuple[Convolution, ...], last_range: float) -> str:
-        """Convolve the input of that name. Both it and the result have their channels last."""
-        x, scale, zero = name, np.float32(INPUT_SCALE), np.uint8(INPUT_ZERO)
+    def stream(self, name: str, layers: tuple[Convolution, ...], last_range: float, x: str | None = None) -> str:
+        """Convolve `x`, or the input of that name. Both it and the result have their channels last."""
+        x, scale, zero = x or name, np.float32(INPUT_SCALE), np.uint8(INPUT_ZERO)
         if not self.quantised:
             x = self.node(
                 "Mul", self.node("Sub", self.cast(x, self.dtype), zero.astype(self.dtype)), scale.astype(self.dtype)

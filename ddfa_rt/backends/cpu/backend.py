@@ -14,9 +14,10 @@ from ddfa_rt.backends.buffers import Buffers, frame_record
 from ddfa_rt.backends.cpu.kernels import CpuKernels
 from ddfa_rt.backends.cpu.shrink import shrink
 from ddfa_rt.backends.protocol import Image, Runner, Step, Tile
-from ddfa_rt.base.arrays import Float32Array, FloatArray, UInt8Array
+from ddfa_rt.base.arrays import Float32Array, UInt8Array
 from ddfa_rt.images import as_bytes
 from ddfa_rt.model_folder import ModelFolder
+from ddfa_rt.morphable.bending import bend
 from ddfa_rt.morphable.layout import PARAMETER_COUNT
 from ddfa_rt.morphable.points import place
 from ddfa_rt.networks.architecture import output_name
@@ -61,7 +62,7 @@ class CpuBackend(CpuKernels):
         """`exact` runs the networks in float32, as the reference for every faster form. It needs the onnx package."""
         precision = "float32" if exact else "int8"
         self.description = f"numba kernels, {precision} networks in onnxruntime {onnxruntime.__version__}"
-        self._face_model, names = model.face_model, model.architecture.device_networks()
+        self._model, names = model, model.architecture.device_networks()
         if exact:
             from ddfa_rt.networks.onnx_graph import network_graph
 
@@ -101,8 +102,10 @@ class CpuBackend(CpuKernels):
             shrink(record, np.array([tile], float), tile.height, tile.width, blocks)
             yield self._sessions["detector"].run(["cells"], {"image": blocks})[0][0]
 
-    def meshes(self, parameters: FloatArray) -> Float32Array:
-        mesh = self._face_model.packed_face
+    def meshes(self, parameters: Float32Array, targets: Float32Array | None) -> Float32Array:
+        mesh = self._model.face_model.packed_face
         points = np.empty((len(parameters), *mesh.mean.shape), np.float32)
-        place(np.array(parameters, np.float32), *mesh, len(mesh.mean), points)
+        place(parameters, *mesh, len(mesh.mean), points)
+        if targets is not None:
+            bend(targets, *self._model.bending, len(mesh.mean), points)
         return points

@@ -1,4 +1,4 @@
-"""Aim a close crop at each eye, and put what the eye network reads there into `p`. Twin of `kernels/eyes.cu`.
+"""Put what the eye network of a format 2 model reads into `p`. Twin of `kernels/eyes.cu`.
 
 Each face has two rows in the eye arrays: the subject's left eye, then the right one in a mirror.
 """
@@ -9,46 +9,14 @@ import numpy as np
 
 from ddfa_rt.backends.cpu.crop import clamp
 from ddfa_rt.base.arrays import Float32Array, Int64Array
-from ddfa_rt.base.geometry import matrix_entries
 from ddfa_rt.base.jit import kernel
 from ddfa_rt.morphable.face_model import BLINKS
-from ddfa_rt.morphable.layout import FIRST_EXPRESSION, FIRST_IDENTITY
+from ddfa_rt.morphable.layout import FIRST_EXPRESSION
 
 READINGS = 5  # For each eye.
 # The eyes' blendshapes lie together in `p`, each as a left and a right.
 BLINK, DOWN, IN, OUT, UP, SQUINT, WIDE = range(FIRST_EXPRESSION + BLINKS[0], FIRST_EXPRESSION + BLINKS[0] + 14, 2)
 HIDING, HIDDEN = 0.6, 0.8  # Sines of the yaw between which the nose covers the far eye, which then copies the near one.
-
-
-@kernel
-def locate_eyes(
-    frames: Int64Array,  # (faces, 8), see `crop`
-    fits: Float32Array,  # (faces, FIT_SIZE)
-    guide: Float32Array,  # (1 + modes, 2, 3): the eyes' centres on the mean face, then each identity mode's, in mm
-    mode_count: int,
-    eye_frames: Int64Array,  # (2 * faces, 8), overwritten
-    eye_transforms: Float32Array,  # (2 * faces, 4), overwritten
-) -> None:
-    for face in range(len(frames)):
-        frame, p = frames[face], fits[face]
-        m = matrix_entries(p[0], p[1], p[2], p[3])
-        scale, roll = p[0] * p[0] + p[1] * p[1] + p[2] * p[2] + p[3] * p[3], math.atan2(-m[1], m[4])
-        for eye in range(2):
-            u, v, d = guide[0, eye, 0], guide[0, eye, 1], guide[0, eye, 2]
-            for mode in range(mode_count):
-                amount = p[FIRST_IDENTITY + mode]
-                u += amount * guide[1 + mode, eye, 0]
-                v += amount * guide[1 + mode, eye, 1]
-                d += amount * guide[1 + mode, eye, 2]
-            record, transform = eye_frames[2 * face + eye], eye_transforms[2 * face + eye]
-            for i in range(len(frame)):
-                record[i] = frame[i]
-            transform[0], transform[1] = scale * math.cos(roll), scale * math.sin(roll)
-            transform[2], transform[3] = m[0] * u + m[1] * v + m[2] * d + p[4], m[3] * u + m[4] * v + m[5] * d + p[5]
-            if eye and frame[0] != 0:
-                across = frame[4] + frame[6]
-                record[0], record[2] = frame[0] + across * frame[2], -frame[2]
-                transform[1], transform[2] = -transform[1], np.float32(across) - transform[2]
 
 
 @kernel

@@ -5,17 +5,21 @@ from typing import Any
 
 import numpy as np
 
+from ddfa_rt.backends.cpu.aim import aim
+from ddfa_rt.backends.cpu.close_look import update_close_look
 from ddfa_rt.backends.cpu.crop import crop
-from ddfa_rt.backends.cpu.eyes import locate_eyes, update_eyes
+from ddfa_rt.backends.cpu.eyes import update_eyes
 from ddfa_rt.backends.cpu.paf import paf
 from ddfa_rt.backends.cpu.parameters import project, update
 from ddfa_rt.backends.cpu.pncc import pncc
 from ddfa_rt.backends.cpu.shrink import shrink
 from ddfa_rt.backends.protocol import Step
+from ddfa_rt.morphable.bending import bend
 from ddfa_rt.morphable.points import place
 
 KERNELS: dict[str, Any] = {
-    kernel.__name__: kernel for kernel in (project, crop, pncc, paf, update, locate_eyes, update_eyes, shrink, place)
+    kernel.__name__: kernel
+    for kernel in (project, crop, pncc, paf, update, aim, update_eyes, shrink, place, bend, update_close_look)
 }
 
 

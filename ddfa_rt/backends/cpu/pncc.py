@@ -33,4 +33,4 @@ def pncc(
         words = stacks[face].reshape(-1).view(np.uint64)
         for i in range(len(words)):
             words[i] = words[i] & np.uint64(0xFFFFFFFF) | BACKGROUND
-        rasterise(anchors[face], triangles[:triangle_count], codes[:anchor_count], depth, stacks[face])
+        rasterise(anchors[face], triangles[:triangle_count], codes[:anchor_count], 3, depth, stacks[face])

@@ -13,9 +13,9 @@ from ddfa_rt.backends.cuda.gpu import Gpu
 from ddfa_rt.backends.cuda.scanner import Scanner
 from ddfa_rt.backends.cuda.transfer import Transfer
 from ddfa_rt.backends.protocol import Image, Runner, Step, Tile
-from ddfa_rt.base.arrays import Float32Array, FloatArray
+from ddfa_rt.base.arrays import Float32Array
 from ddfa_rt.images import as_bytes
-from ddfa_rt.morphable.face_model import FaceModel
+from ddfa_rt.model_folder import ModelFolder
 
 BATCH_SIZES = (1, 4, 16, 64, 256)
 TILE_COUNTS = (2, 32)  # For a frame's share of the sweep, and for a whole search.
@@ -40,8 +40,8 @@ class Networks(Protocol):
 class CudaBackend:
     batch_sizes: tuple[int, ...] = BATCH_SIZES
 
-    def __init__(self, gpu: Gpu, networks: Networks, face_model: FaceModel) -> None:
-        self.gpu, self._networks, self._face_model = gpu, networks, face_model
+    def __init__(self, gpu: Gpu, networks: Networks, model: ModelFolder) -> None:
+        self.gpu, self._networks, self._model = gpu, networks, model
         self.device = f"cuda:{gpu.index}"
         self.description = f"CuPy kernels, float16 networks in {networks.name}, on {gpu.name}"
         self._scanners: dict[int, Scanner] = {}
@@ -95,17 +95,24 @@ class CudaBackend:
                 cells = self._scanners[count](image, part)
             yield from cells
 
-    def meshes(self, parameters: FloatArray) -> Any:
+    def meshes(self, parameters: Float32Array, targets: Float32Array | None) -> Any:
         gpu, mesh = self.gpu, self._mesh
         with gpu.after_the_caller():  # From the caller's pool of memory, so that it is reused in the caller's order.
             points = gpu.empty((len(parameters), *mesh[0].shape), np.float32)
         if len(parameters):
             with gpu.current():
-                launch = gpu.kernel("place", gpu.allocate(parameters.astype(np.float32)), *mesh, len(mesh[0]), points)
-                launch()
+                launches = [gpu.kernel("place", gpu.allocate(parameters), *mesh, len(mesh[0]), points)]
+                if targets is not None:
+                    launches.append(gpu.kernel("bend", gpu.allocate(targets), *self._bending, len(mesh[0]), points))
+                for launch in launches:
+                    launch()
                 gpu.wait()
         return points
 
     @cached_property
     def _mesh(self) -> list[Any]:
-        return [self.allocate(array) for array in self._face_model.packed_face]
+        return [self.allocate(array) for array in self._model.face_model.packed_face]
+
+    @cached_property
+    def _bending(self) -> list[Any]:
+        return [self.allocate(array) for array in self._model.bending]

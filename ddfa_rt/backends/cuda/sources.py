@@ -5,25 +5,31 @@ from numbers import Integral
 from pathlib import Path
 
 from ddfa_rt.backends.buffers import RECORD_SIZE
-from ddfa_rt.backends.cpu import crop, eyes, parameters, pncc
+from ddfa_rt.backends.cpu import close_look, crop, eyes, parameters, pncc
 from ddfa_rt.backends.protocol import Tile
-from ddfa_rt.morphable import layout
+from ddfa_rt.morphable import bending, layout
 from ddfa_rt.networks import architecture
 
 FILES = {
-    **{name: f"{name}.cu" for name in ("crop", "pncc", "paf", "shrink")},
+    **{name: f"{name}.cu" for name in ("crop", "pncc", "paf", "shrink", "aim", "bend")},
     **dict.fromkeys(("project", "update"), "parameters.cu"),
-    **dict.fromkeys(("locate_eyes", "update_eyes"), "eyes.cu"),
+    "update_eyes": "eyes.cu",
+    "update_close_look": "close_look.cu",
     "place": "points.cu",
 }
 OPTIONS = ("--std=c++17",)
 _SHARED = {
-    layout: ("FIT_SIZE", "CHANGE_SIZE", "PARAMETER_COUNT", "CONFIDENCE"),
-    architecture: ("INPUT_ZERO", "INPUT_SCALE", "STACK_CHANNELS"),
+    layout: ("FIT_SIZE", "CHANGE_SIZE", "PARAMETER_COUNT", "CONFIDENCE", "JAW_POINTS"),
+    bending: ("PINS", "BENDING_STEP"),
+    architecture: ("INPUT_ZERO", "INPUT_SCALE", "STACK_CHANNELS", "READING_SIZE"),
     crop: ("SHARED_ROWS", "VARIANCE_FLOOR"),
     pncc: ("INSIDE_CROP",),
     parameters: ("IDENTITY_LIMIT",),
     eyes: ("BLINK", "DOWN", "IN", "OUT", "UP", "SQUINT", "WIDE", "HIDING", "HIDDEN", "READINGS"),
+    close_look: (
+        *("READ_GAZE", "READ_POINTS", "READ_RADIUS", "READ_COVER", "LOOK_DOWN", "LOOK_IN", "LOOK_OUT", "LOOK_UP"),
+        *("RIGID", "DEAD_ZONE", "COVERING", "COVERED", "TOUCHING_MM", "APART_MM"),
+    ),
 }
 CONSTANTS: dict[str, float] = {
     **{f"FIRST_{name.upper()}": part.start for name, part in layout.PARTS.items()},

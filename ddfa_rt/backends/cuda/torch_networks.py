@@ -9,7 +9,7 @@ import torch
 from ddfa_rt.backends.cuda.gpu import Gpu
 from ddfa_rt.backends.protocol import CudaUnavailableError, Step
 from ddfa_rt.model_folder import ModelFolder
-from ddfa_rt.networks.modules import Detector, Regressor, Stage
+from ddfa_rt.networks.modules import CloseLooker, Detector, Regressor, Stage
 from ddfa_rt.networks.weights import fold_normalisation
 
 
@@ -22,6 +22,8 @@ def load_network(model: ModelFolder, name: str, device: str, dtype: torch.dtype)
     network: torch.nn.Module
     if name in model.architecture.helpers:
         network = Regressor(model.architecture.helpers[name], normalise=False)
+    elif name == "close_look" and model.architecture.close_look:
+        network = CloseLooker(model.architecture.close_look, normalise=False)
     else:
         network = (_DetectorOnBlocks if name == "detector" else Stage)(model.architecture, normalise=False)
     weights = fold_normalisation(model.weights(name))

@@ -1,6 +1,8 @@
 """Train the eye network, which reads the lids and the iris from a close crop of each eye."""
 
 from functools import partial
+from types import SimpleNamespace
+from typing import Any, cast
 
 import numpy as np
 import torch
@@ -55,7 +57,11 @@ class EyeSampler:
     def __init__(self, sampler: Sampler, run: Run, faces: int) -> None:
         self._sampler, self._faces, self.settings = sampler, faces, run.recipe.eyes
         self._passes = Passes(run.face_model, run.recipe.architecture, faces, run.workspace.device)
-        self._eyes = EyePass(self._passes.kernels, run.face_model, run.recipe.architecture, self._passes.buffers)
+        self._eyes = EyePass(
+            self._passes.kernels,
+            cast(Any, SimpleNamespace(face_model=run.face_model, architecture=run.recipe.architecture)),
+            self._passes.buffers,
+        )
 
     def draw(self) -> tuple[Tensor, Float32Array, Float32Array]:
         """For each eye: the network's input, what it should read, and how much each reading counts."""

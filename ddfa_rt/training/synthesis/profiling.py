@@ -45,34 +45,47 @@ def profile(
     shown = seen[:, 2] < -0.1
     shown[: len(model.uv)] = True
     triangles = model.head_triangles[shown[model.head_triangles].all(1)]
-    # A cheek seen edge-on takes its colour from a little further in, lest it be painted with the background.
-    grazing = (1 + np.minimum(seen[:, 2], 0)) ** 2 * np.clip((np.abs(head[:, 0]) - 35) / 20, 0, 1)
-    revealed = np.clip(seen[:, 2] - normals @ geometry.rotation(after)[2], 0, 1)
-    texture = source - seen * (inset_mm * geometry.pixels_per_mm(before) * grazing * revealed)[:, None]
+    texture = inset_points(model.head.in_head(before), normals, before, after, inset_mm)
     values = np.column_stack([(texture - target)[:, :2], normals @ (light @ geometry.rotation(after))])
     drawn, depth = render(target, triangles, values, (size, size))
-    on_head = depth < FAR
-
-    background, in_front = _background_shift(drawn[::COARSE, ::COARSE, :2], on_head[::COARSE, ::COARSE], source)
-    shift: np.ndarray = cv2.resize(background, (size, size))
-    cv2.copyTo(drawn[..., :2], on_head.view(np.uint8), shift)
-    shift[..., 0] += np.arange(size, dtype=np.float32)
-    shift[..., 1] += np.arange(size, dtype=np.float32)[:, None]
-    return Warp(
-        np.asarray(shift, np.float32),
-        drawn[..., 2],
-        np.asarray(cv2.resize(in_front, (size, size)) * ~on_head, np.float32),
-    )
+    points, in_front = with_background(drawn[..., :2], depth < FAR, source, turned=True)
+    return Warp(points, drawn[..., 2], in_front)
 
 
-def _background_shift(shift: FloatArray, on_head: np.ndarray, source: FloatArray) -> tuple[FloatArray, FloatArray]:
-    """Behind the head the background follows the outline. In front it comes from beyond the far cheek."""
+def inset_points(
+    head: FloatArray, normals: FloatArray, before: Float32Array, after: Float32Array, inset_mm: float
+) -> FloatArray:
+    """(V, 3) pixels of the photo. A cheek seen edge-on takes its colour from further in, lest it be background."""
+    facing, now_facing = normals @ geometry.rotation(before)[2], normals @ geometry.rotation(after)[2]
+    grazing = (1 + np.minimum(facing, 0)) ** 2 * np.clip((np.abs(head[:, 0]) - 35) / 20, 0, 1)
+    return geometry.project(before, head - normals * (inset_mm * grazing * np.clip(facing - now_facing, 0, 1))[:, None])
+
+
+def with_background(
+    shift: FloatArray, on_head: np.ndarray, source: FloatArray, *, turned: bool
+) -> tuple[Float32Array, Float32Array]:
+    """`Warp.source` and `Warp.in_front`, from the (H, W, 2) shifts of the head's pixels and its points in the photo."""
+    size = len(on_head)
+    background, in_front = _background_shift(shift[::COARSE, ::COARSE], on_head[::COARSE, ::COARSE], source, turned)
+    points: np.ndarray = cv2.resize(background, (size, size))
+    cv2.copyTo(shift, on_head.view(np.uint8), points)
+    points[..., 0] += np.arange(size, dtype=np.float32)
+    points[..., 1] += np.arange(size, dtype=np.float32)[:, None]
+    return np.asarray(points, np.float32), np.asarray(cv2.resize(in_front, (size, size)) * ~on_head, np.float32)
+
+
+def _background_shift(
+    shift: FloatArray, on_head: np.ndarray, source: FloatArray, turned: bool
+) -> tuple[FloatArray, FloatArray]:
+    """The background follows the outline. In front of a turned one it comes from beyond the far cheek."""
     side = len(on_head)
     known = np.dstack([shift, on_head]).astype(np.float32)
     near, far = cv2.blur(known, (3, 3)), cv2.blur(cv2.blur(known, (9, 9)), (9, 9))
     spread = near + 1e-1 * far + 1e-4 * np.array(cv2.mean(known)[:3], np.float32)
     following = spread[..., :2] / np.maximum(spread[..., 2:], 1e-12)
 
+    if not turned:
+        return following, np.zeros((side, side), np.float32)
     rows = np.arange(side)
     filled = on_head.any(1)
     edge = np.interp(rows, rows[filled], side - 1 - on_head[filled, ::-1].argmax(1))

@@ -2,6 +2,8 @@
 
 import inspect
 import re
+from dataclasses import replace
+from functools import cache
 from types import SimpleNamespace
 
 import numpy as np
@@ -12,14 +14,19 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
 from ddfa_rt.backends.buffers import Buffers, Guide, frame_record
+from ddfa_rt.backends.close_look_pass import CloseLookPass
 from ddfa_rt.backends.cpu.kernels import KERNELS, CpuKernels
 from ddfa_rt.backends.cuda import sources
 from ddfa_rt.backends.cuda.backend import CudaBackend
 from ddfa_rt.backends.eye_pass import EyePass
 from ddfa_rt.base import geometry
 from ddfa_rt.morphable.layout import CHANGE_SIZE, CONFIDENCE, FIT_SIZE
-from ddfa_rt.networks.architecture import Architecture
+from ddfa_rt.networks.architecture import FORMAT_2, READING_SIZE, READINGS, Architecture, CloseLook
+from ddfa_rt.training.shape.bending import bending_of
 from ddfa_rt.training.shape.morphable import with_anchors
+
+CLOSE_CROPS = ("eyes", "close face", "close eyes", "close mouth")
+cached_bending = cache(bending_of)
 
 
 @pytest.fixture(params=["host_gpu", "real_gpu"])
@@ -27,8 +34,8 @@ def gpu(request):
     return request.getfixturevalue(request.param)
 
 
-def bare_backend(gpu, face_model):
-    return CudaBackend(gpu, SimpleNamespace(name="no networks"), face_model)
+def bare_backend(gpu, model):
+    return CudaBackend(gpu, SimpleNamespace(name="no networks"), model)
 
 
 def to_host(array):
@@ -39,11 +46,22 @@ def run_twins(gpu, face_model, architecture, image, fits):
     """Every buffer after one stage's kernels, from numba and from CUDA. The last face is not live."""
     changes = np.random.default_rng(1).normal(0, 0.1, (len(fits), CHANGE_SIZE)).astype(np.float32)
     readings = np.random.default_rng(2).normal(0.2, 0.5, (2 * len(fits), 5)).astype(np.float32)
-    cuda = bare_backend(gpu, face_model)
+    close_readings = np.random.default_rng(3).normal(0, 1, (len(fits), READING_SIZE)).astype(np.float32)
+    close_readings[:, READINGS["cover"]] += np.linspace(-2, 1, len(fits))[:, None]  # From clear to hidden.
+    architecture = replace(architecture, eyes=FORMAT_2["eyes"], close_look=CloseLook())
+    corrections = np.random.default_rng(4).normal(0, 0.01, (104, 205)).astype(np.float32)
+    model = SimpleNamespace(
+        architecture=architecture,
+        face_model=face_model,
+        bending=cached_bending(face_model),
+        weights=lambda _: {"corrections": corrections},
+    )
+    cuda = bare_backend(gpu, model)
     results = []
     for kernels in (CpuKernels(), cuda):
         buffers = Buffers(kernels, Guide(kernels, face_model, architecture), architecture, len(fits))
-        eyes = EyePass(kernels, face_model, architecture, buffers)
+        eyes = EyePass(kernels, model, buffers)
+        look = CloseLookPass(kernels, model, buffers)
         pixels = kernels.allocate(image)
         records = np.tile(frame_record(np.array(image, order="C")), (len(fits), 1))
         records[:, 0] = pixels.ctypes.data if kernels is not cuda else gpu.address(pixels)
@@ -54,15 +72,22 @@ def run_twins(gpu, face_model, architecture, image, fits):
                 (buffers.fits, fits),
                 (buffers.changes, changes),
                 (eyes.output, readings),
+                (look.output, close_readings),
             ):
                 buffer[...] = kernels.allocate(values)
-            for step in (*buffers.features.values(), *eyes.features.values(), buffers.update, eyes.update):
+            for step in (*buffers.features.values(), *eyes.features.values(), *look.features.values()):
                 step()
+            for step in (buffers.update, eyes.update):
+                step()
+            gpu.wait()
+            after_eyes = to_host(buffers.fits).copy()
+            look.update()
             gpu.wait()
             arrays = {
                 name: getattr(buffers, name) for name in ("transforms", "anchors", "greys", "fits")
             } | buffers.inputs
-            arrays["eyes"] = eyes.inputs["image"].reshape(len(fits), -1)
+            arrays |= {"eyes": eyes.inputs["image"].reshape(len(fits), -1), "fits after eyes": after_eyes}
+            arrays |= {f"close {name}": array for name, array in look.inputs.items()}
             results.append({name: to_host(array) for name, array in arrays.items()})
     return results
 
@@ -85,9 +110,9 @@ def test_twins_agree(gpu, model, portrait, architecture, channels):
     face_model = with_anchors(model.face_model, architecture.anchors)
     fits = varied_fits(9)
     numba, cuda = run_twins(gpu, face_model, architecture, portrait[..., channels], fits)
-    for name in ("transforms", "state", "anchors", "fits"):
+    for name in ("transforms", "state", "anchors", "fits after eyes", "fits"):
         np.testing.assert_allclose(cuda[name], numba[name], rtol=1e-4, atol=2e-3, err_msg=name)
-    for name in ("greys", "stack", "patches", "eyes"):
+    for name in ("greys", "stack", "patches", *CLOSE_CROPS):
         # Rounding may move a tap or a triangle's edge across a pixel.
         assert np.mean(np.abs(cuda[name].astype(float) - numba[name]) > 1) < 5e-4, name
         assert numba[name][:-1].std() > 10
@@ -104,7 +129,7 @@ def test_a_fit_that_is_no_longer_finite_loses_confidence(gpu, model, portrait):
 
 def shrunk(gpu, model, image, tiles):
     results = []
-    for kernels in (CpuKernels(), bare_backend(gpu, model.face_model)):
+    for kernels in (CpuKernels(), bare_backend(gpu, model)):
         pixels, blocks = kernels.allocate(image), kernels.allocate(np.zeros((len(tiles), 20, 30, 4), np.uint8))
         record = [gpu.address(pixels) if results else pixels.ctypes.data, *frame_record(image.copy())[1:]]
         frames, places = kernels.allocate(np.array([record] * len(tiles))), kernels.allocate(np.array(tiles, float))
@@ -135,8 +160,8 @@ def test_no_geometry_reads_outside_the_frame(gpu, model, shape, poses, expressio
     fits[:, :6], fits[0, 6:] = poses, expression
     for buffers in run_twins(gpu, model.face_model, Architecture(), np.full(shape, 77, np.uint8), fits):
         assert np.abs(buffers["greys"][:-1]).max() < 1  # Any byte from outside the flat image would show.
-        assert (buffers["eyes"][:-1] == 128).all()
-        assert not any(buffers[name][-1].any() for name in ("greys", "stack", "patches", "eyes"))
+        assert all((buffers[name][:-1] == 128).all() for name in CLOSE_CROPS)
+        assert not any(buffers[name][-1].any() for name in ("greys", "stack", "patches", *CLOSE_CROPS))
 
 
 @seeded(25)
