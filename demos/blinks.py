@@ -37,5 +37,5 @@ def main(source: str = "0") -> None:
 if __name__ == "__main__":
     try:
         main(*sys.argv[1:2])
-    except (OSError, ValueError) as error:
+    except (OSError, ValueError, RuntimeError) as error:
         sys.exit(f"blinks.py: {error}")

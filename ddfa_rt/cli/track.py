@@ -16,6 +16,7 @@ from ddfa_rt.cli import options as shared
 from ddfa_rt.cli import resolve_source
 from ddfa_rt.cli.overwriting import check_tables, identities
 from ddfa_rt.cli.signals import interruption
+from ddfa_rt.io import TIMEOUT_S
 
 SO_FAR = "The outputs hold the frames so far."
 
@@ -69,7 +70,7 @@ def track(
     overwrite: shared.Overwrite = False,
     size: Annotated[str | None, Option(metavar="WxH", help="The size to ask of a camera.")] = None,
     fps: Annotated[float | None, Option(help="The rate to ask of a camera, or of a folder's frames (30).")] = None,
-    timeout_s: Annotated[float, Option(help="How long a live source may be silent.")] = 10.0,
+    timeout_s: Annotated[float, Option(help="How long a live source may be silent.")] = TIMEOUT_S,
 ) -> None:
     """Track the faces in a video, camera or stream."""
     # Imported here, so that --help does not wait for numba.

@@ -10,6 +10,7 @@ from typing import Self
 from ddfa_rt.base.pending import PathName, PendingFile
 from ddfa_rt.face import Face
 from ddfa_rt.images import Frame
+from ddfa_rt.io.forking import is_inherited, keep_from_children
 
 
 class Output(ABC):
@@ -48,6 +49,7 @@ class FileOutput(Output):
         self._file = PendingFile(path, overwrite)
         self._written = 0
         self._closed = False
+        keep_from_children(self)
 
     def write(self, frame: Frame, faces: Sequence[Face]) -> None:
         if self._closed or self._file.failed:
@@ -78,8 +80,8 @@ class FileOutput(Output):
                 stacklevel=2,
             )
 
-    def _close(self, *, whole: bool) -> Path | None:
-        if self._closed:
+    def _close(self, *, whole: bool) -> PathName | None:
+        if self._closed or is_inherited(self):
             return None
         self._closed = True
         if self._file.failed or not self._written:

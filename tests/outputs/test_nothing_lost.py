@@ -88,3 +88,17 @@ def test_a_face_that_has_left_costs_the_gltf_little_memory(tmp_path, frame, face
     assert held < 5 * 20_000
     meshes = trimesh.load(tmp_path / "a.glb").geometry.values()
     assert [mesh.visual.material.baseColorTexture.size for mesh in meshes] == [(512, 512)] * 6
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+def test_a_forked_child_does_not_finish_its_parents_file(tmp_path, frame, face):
+    with outputs.CsvWriter(tmp_path / "a.csv") as table:
+        table.write(frame, [face])
+        if not (child := os.fork()):
+            try:
+                table.close()
+            finally:
+                os._exit(0)
+        os.waitpid(child, 0)
+        table.write(frame, [face])
+    assert [path.read_text().count("\n") for path in tmp_path.iterdir()] == [3]
