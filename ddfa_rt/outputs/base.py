@@ -80,7 +80,7 @@ class FileOutput(Output):
                 stacklevel=2,
             )
 
-    def _close(self, *, whole: bool) -> PathName | None:
+    def _close(self, *, whole: bool) -> Path | None:
         if self._closed or is_inherited(self):
             return None
         self._closed = True

@@ -9,10 +9,10 @@ from ddfa_rt.base import geometry
 from ddfa_rt.face import Face
 from ddfa_rt.images import Frame
 from ddfa_rt.outputs.base import Output
+from ddfa_rt.outputs.parts import part_visibility
 
 Kind = Literal["blink", "long_closure", "yawn", "smile", "nod", "shake"]
 KINDS: tuple[Kind, ...] = get_args(Kind)
-PARTS = {"left_eye": slice(42, 48), "right_eye": slice(36, 42), "mouth": slice(48, 68)}  # Of the landmarks.
 SHUT = 0.8  # PERCLOS is defined by lids that are 80% closed.
 LONGEST_BLINK_S = 1.0
 WINK_ALLOWANCE = 0.25  # The eyes count as no more shut than the more open one, plus this.
@@ -206,8 +206,7 @@ class _Watch:
         self._nods, self._shakes = _Swings("nod", 4, 2), _Swings("shake", 5, 3)
 
     def see(self, face: Face, time_s: float, interval_s: float) -> _Found:
-        visible, shapes = face.visible.tolist(), face.blendshapes
-        left, right, mouth = (2 * sum(visible[part]) > part.stop - part.start for part in PARTS.values())
+        (left, right, mouth), shapes = (part_visibility(face) > 0.5).tolist(), face.blendshapes
         eyes = [shapes[name] for name, shown in (("eyeBlinkLeft", left), ("eyeBlinkRight", right)) if shown]
         closure = min(sum(eyes) / len(eyes), min(eyes) + WINK_ALLOWANCE) if eyes else None
         smile = (shapes["mouthSmileLeft"] + shapes["mouthSmileRight"]) / 2

@@ -11,6 +11,8 @@ from ddfa_rt.morphable.action_units import ACTION_UNITS, ALL_UNITS, PRESENT, int
 from ddfa_rt.morphable.face_model import BLENDSHAPES
 from ddfa_rt.morphable.layout import EXPRESSION
 from ddfa_rt.outputs.calibration import Head
+from ddfa_rt.outputs.eye_landmarks import eye_landmarks
+from ddfa_rt.outputs.parts import PARTS, part_visibility
 
 # Each group of columns after the first five, with its number of decimals. New ones go last.
 GROUPS = (
@@ -22,6 +24,9 @@ GROUPS = (
     (list(BLENDSHAPES), 3),
     ([f"{unit}_r" for unit in ACTION_UNITS], 2),
     ([f"{unit}_c" for unit in sorted(ALL_UNITS)], 0),
+    ([f"eye_lmk_{axis}_{number}" for axis in "xy" for number in range(56)], 2),
+    ([f"eye_lmk_{axis}_{number}" for axis in "XYZ" for number in range(56)], 1),
+    ([f"{part}_visibility" for part in PARTS], 2),
 )
 MEASURES = [name for names, _ in GROUPS for name in names]
 DECIMALS = np.array([decimals for names, decimals in GROUPS for _ in names], np.uint8)
@@ -49,5 +54,7 @@ def measures(face: Face, adjusted: Callable[[Head], Head]) -> FloatArray:
         head.blendshapes,
         units[: len(ACTION_UNITS)],
         units[_BY_NUMBER] >= PRESENT,
+        eye_landmarks(face, in_camera),
+        part_visibility(face),
     )
     return np.concatenate(parts, axis=None)

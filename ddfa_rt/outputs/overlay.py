@@ -21,11 +21,11 @@ from ddfa_rt.images import Frame
 from ddfa_rt.io import waiting
 from ddfa_rt.io.containers import USUAL_RATE, is_url, open_container, packets_of, sound_stream, start_s, video_stream
 from ddfa_rt.io.decoding import DamagedVideoWarning
-from ddfa_rt.io.forking import is_inherited, keep_from_children
 from ddfa_rt.io.secrets import safe_name
 from ddfa_rt.io.timeline import sound_packets
 from ddfa_rt.outputs.base import FileOutput
-from ddfa_rt.render.drawing import DEFAULT_STYLE, Style, checked_styles, draw
+from ddfa_rt.render.drawing import draw
+from ddfa_rt.render.styles import DEFAULT_STYLE, Style, checked_styles
 
 TICK = Fraction(1, 90_000)
 FORMATS = {".mp4": "mp4", ".m4v": "mp4", ".mov": "mov", ".mkv": "matroska"}
@@ -79,10 +79,6 @@ class OverlayWriter(FileOutput):
         if source and is_url(str(sound_from)):
             self._sounds = waiting.Detached(self._sounds)
         self._sound_s = 0.0
-        keep_from_children(self)
-
-    def _close(self, *, whole: bool) -> PathName | None:
-        return None if is_inherited(self) else super()._close(whole=whole)
 
     def _write(self, frame: Frame, faces: Sequence[Face]) -> None:
         overlay = draw(frame, faces, style=self._style)

@@ -141,6 +141,9 @@ def _record(face: Face, head: Head) -> dict[str, Any]:
         "landmarks": rounded(face.landmarks, 2),
         "landmarks_2d": rounded(face.landmarks_2d, 2),
         "visible": face.visible.tolist(),
+        "visibility": rounded(face.visibility, 2),
+        "eye_opening_mm": rounded(face.eye_opening_mm, 1),
+        "irises": rounded(face.irises, 2),
         "blendshapes": dict(zip(BLENDSHAPES, rounded(head.blendshapes, 3), strict=True)),
         "action_units": {unit: round(value, 2) for unit, value in action_units(head.blendshapes).items()},
     }

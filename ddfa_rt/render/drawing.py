@@ -11,6 +11,7 @@ from ddfa_rt.base.arrays import FloatArray, ImageLike, UInt8Array
 from ddfa_rt.base.rasteriser import FAR, render, shading
 from ddfa_rt.face import Face
 from ddfa_rt.images import Frame, as_bgr
+from ddfa_rt.morphable.regions import EYES
 from ddfa_rt.render import strokes
 from ddfa_rt.render.ordering import far_to_near
 from ddfa_rt.render.styles import DEFAULT_STYLE, Style, checked_styles
@@ -26,7 +27,7 @@ COLOURS = (
 HIDDEN_COLOUR = (70, 70, 230)
 AXES = (((60, 0, 0), (60, 60, 255)), ((0, -60, 0), (60, 220, 60)), ((0, 0, -90), (255, 120, 40)))  # mm, BGR
 NOSE_TIP = 30
-EYES, GAZE_MM, GAZE_COLOUR = (slice(42, 48), slice(36, 42)), 70, (0, 255, 255)
+GAZE_MM, GAZE_COLOUR = 70, (0, 255, 255)
 
 
 def draw(
@@ -84,7 +85,7 @@ def _axes(overlay: UInt8Array, face: Face) -> None:
 def _gaze(overlay: UInt8Array, face: Face) -> None:
     reaches = GAZE_MM * face.gaze @ face.pose.rotation @ geometry.scaled_rotation(face.parameters)[:2].T
     for eye, (dx, dy) in zip(EYES, reaches.tolist(), strict=True):
-        if face.visible[eye].sum() > 3:
+        if face.visibility[eye].mean() > 0.5:
             centre, width = face.landmarks[eye].mean(0, keepdims=True), max(round(_size(face) / 130), 1)
             x, y, _ = centre[0].tolist()
             strokes.line(overlay, x, y, x + dx, y + dy, GAZE_COLOUR, width)

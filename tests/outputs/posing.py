@@ -20,9 +20,9 @@ def posed(face, turn_deg=(0, 0, 0), shift=(0, 0), *, number=7, scale=1, hidden=s
         for sided in [name] if name in ddfa_rt.BLENDSHAPES else [f"{name}Left", f"{name}Right"]:
             parameters[205 + ddfa_rt.BLENDSHAPES.index(sided)] = value
     made = make_face(number, 0.9, parameters, face._model, face._view, None)
-    visible = made.visible.copy()
-    visible[hidden] = False
-    vars(made)["visible"] = visible
+    visibility = made.visibility.copy()
+    visibility[hidden] = 0.1
+    vars(made)["visibility"] = visibility
     return made
 
 

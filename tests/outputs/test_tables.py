@@ -82,3 +82,24 @@ def test_the_details_say_how_a_table_was_made_and_destroy_no_others(tmp_path, po
         write(smoothing=0)
     assert json.loads((tmp_path / "a.csv.2.json").read_text()) == first
     assert len(list(tmp_path.iterdir())) == 3
+
+
+def test_eye_landmarks_are_numbered_as_openfaces(rows, portrait):
+    (tracked,) = ddfa_rt.Tracker(device="cpu").update(portrait)
+    face = posed(tracked, shift=(40, 0), eyeLookOutLeft=1)
+    (row,) = rows([face])
+    points = np.array([[row[f"eye_lmk_{axis}_{number}"] for axis in "xyXYZ"] for number in range(56)])
+    for eye, first_landmark, (x, y, radius) in zip(points.reshape(2, 28, 5), (36, 42), face.irises[::-1], strict=True):
+        assert eye[8:20:2, :2] == pytest.approx(face.landmarks_2d[first_landmark : first_landmark + 6], abs=0.01)
+        assert eye[11, 1] < eye[8, 1] < eye[17, 1]
+        assert eye[10, 0] < eye[11, 0] < eye[12, 0]
+        left_top_right_bottom = radius * np.array([(-1, 0), (0, -1), (1, 0), (0, 1)])
+        assert eye[0:8:2, :2] - (x, y) == pytest.approx(left_top_right_bottom, abs=0.2)
+        assert eye[27:20:-2, :2] - (x, y) == pytest.approx(0.4 * left_top_right_bottom, abs=0.2)
+    projected = np.column_stack([points[:, 2:], np.ones(56)]) @ face.camera.projection_matrix().T
+    assert projected[:, :2] / projected[:, 2:] == pytest.approx(points[:, :2], abs=0.6)
+
+
+def test_each_part_has_its_visibility(rows, face):
+    (row,) = rows([posed(face, hidden=np.r_[42:48, 48:58])])
+    assert [row[f"{part}_visibility"] for part in ("left_eye", "right_eye", "mouth")] == [0.1, 1, 0.55]
