@@ -116,7 +116,7 @@ class Ledger:
             return self._in_the_way(f"{table} is of another video, which was under {record['folder']}.")
         differences = making.differences(self._making)
         if asked := sorted(differences & {*making.chosen, *self._making.chosen}):
-            return self._in_the_way(f"{table} was made with another {' and '.join(asked)}.")
+            return self._in_the_way(f"{table} was made with other options ({', '.join(asked)}).")
         if then["changed_s"] != origin["changed_s"]:  # Perhaps only copied, in which case its table comes out the same.
             if not differences:
                 return Standing.TO_DO, ""

@@ -67,10 +67,10 @@ def test_other_options_or_a_model_of_ones_own_replace_no_table(batch, table, tmp
     assert batch(model=mine).done_before == 1
     (mine / "model.json").write_bytes((model.path / "model.json").read_bytes() + b" ")
     for name, value in (("model", mine), ("smoothing", 0.0)):
-        assert f"made with another {name}." in batch(**{name: value}).troubles[Path("clip.avi")]
+        assert f"made with other options ({name})." in batch(**{name: value}).troubles[Path("clip.avi")]
     assert table.read_bytes() == first
     assert batch(model=mine, overwrite=True).tracked == 1
-    assert "made with another model." in batch().troubles[Path("clip.avi")]
+    assert "made with other options (model)." in batch().troubles[Path("clip.avi")]
 
 
 def test_a_releases_new_default_leaves_a_table_done(batch, table):
