@@ -1,9 +1,41 @@
 // Sample the detector's tiles from their frames. Twin of ddfa_rt/backends/cpu/shrink.py, which describes the arguments.
 
+constexpr int LEAST_DEVIATION = 16, MOST_GAIN = 4;
+constexpr int MOST_CORNERS = 32;  // Along a side: enough for tiles of 248 px.
+
 // Tap i of the 2 * count along one axis, in bytes. NaN becomes 0.
 __device__ inline long long tap(int i, double middle, double step, int count, long long last, long long stride) {
     const double place = middle + (i - count + 0.5) / 2 * step + 0.5;
     return (place > 0 ? (long long)fmin(place, double(last)) : 0) * stride;
+}
+
+// So that a dim face shows beside bright things. Counts are of blocks; `pitch` is the bytes in a row of them.
+__device__ inline void stretch_flat_parts(unsigned char* out, int rows, int columns, int pitch) {
+    __shared__ int gains[MOST_CORNERS][MOST_CORNERS], offsets[MOST_CORNERS][MOST_CORNERS];
+    const int corners_down = (rows + 3) / 4 + 1, corners_across = (columns + 3) / 4 + 1;
+    for (int i = threadIdx.x; i < corners_down * corners_across; i += blockDim.x) {
+        const int down = i / corners_across, across = i % corners_across;
+        long long count = 0, total = 0, squares = 0;
+        for (int row = max(4 * down - 4, 0); row < min(4 * down + 4, rows); ++row)
+            for (int k = max(16 * across - 16, 0); k < min(16 * across + 16, 4 * columns); ++k) {
+                const int level = out[row * pitch + k];
+                count += 1, total += level, squares += level * level;
+            }
+        const int spread = int(sqrt(double(count * squares - total * total))), least = LEAST_DEVIATION * int(count);
+        const int gain = spread < least ? min(16 * least / (spread + 1), 16 * MOST_GAIN) : 16;
+        gains[down][across] = gain, offsets[down][across] = count ? (16 - gain) * int(total / count) : 0;
+    }
+    __syncthreads();
+    for (int i = threadIdx.x; i < rows * columns * 4; i += blockDim.x) {
+        const int row = i / (4 * columns), k = i % (4 * columns), lower = row % 4 * 2 + 1, right = k / 4 % 4 * 2 + 1;
+        int level = 512;
+        for (int corner = 0; corner < 4; ++corner) {
+            const int down = row / 4 + corner / 2, across = k / 16 + corner % 2;
+            const int weight = (corner / 2 ? lower : 8 - lower) * (corner % 2 ? right : 8 - right);
+            level += weight * (gains[down][across] * out[row * pitch + k] + offsets[down][across]);
+        }
+        out[row * pitch + k] = min(max(level, 0) >> 10, 255);
+    }
 }
 
 extern "C" __global__ void shrink(const long long* frames, const double* tiles, int most_rows, int most_columns,
@@ -38,7 +70,8 @@ extern "C" __global__ void shrink(const long long* frames, const double* tiles, 
         if (thread < half) brightest[thread] = max(brightest[thread], brightest[thread + half]);
         __syncthreads();
     }
-    if (brightest[0] >= 128) return;
-    for (int i = thread; i < pixels; i += blockDim.x)
+    for (int i = thread; i < pixels && brightest[0] < 128; i += blockDim.x)
         if (i / (2 * most_columns) < height / 2 && i % (2 * most_columns) < 2 * width) out[i] *= 200 / max(brightest[0], 25);
+    __syncthreads();
+    stretch_flat_parts(out, height / 2, width / 2, 2 * most_columns);
 }

@@ -1,12 +1,17 @@
 """Sample the detector's tiles straight from the caller's frame. Twin of `kernels/shrink.cu`."""
 
+import math
+
 import numpy as np
 
 from ddfa_rt.backends.cpu.crop import brightness
 from ddfa_rt.backends.cpu.memory import prefetch
-from ddfa_rt.base.arrays import FloatArray, Int64Array, UInt8Array
+from ddfa_rt.base.arrays import FloatArray, Int32Array, Int64Array, UInt8Array
 from ddfa_rt.base.jit import inlined, kernel
 from ddfa_rt.networks.architecture import INPUT_ZERO
+
+# Where the grey levels about a corner of the 8 px squares deviate by less than this, they are stretched towards it.
+LEAST_DEVIATION, MOST_GAIN = 16, 4
 
 
 @kernel
@@ -44,6 +49,66 @@ def _shrink_row(
 
 
 @kernel
+def _square_sums(out: UInt8Array, rows: int, columns: int) -> Int32Array:
+    """(squares down, squares across, 3): each one's count of pixels, their sum, and the sum of their squares."""
+    sums = np.zeros(((rows + 3) // 4, (columns + 3) // 4, 3), np.int32)
+    plain, squared = np.empty(16 * sums.shape[1], np.int32), np.empty(16 * sums.shape[1], np.int32)
+    for down in range(len(sums)):
+        plain[:], squared[:] = 0, 0
+        for row in range(4 * down, min(4 * down + 4, rows)):
+            line = out[row, : 4 * columns]
+            for i in range(len(line)):
+                plain[i] += line[i]
+                squared[i] += np.int32(line[i]) * np.int32(line[i])
+        for across in range(sums.shape[1]):
+            total, squares = np.int32(0), np.int32(0)
+            for i in range(16):
+                total = np.int32(total + plain[np.uint64(16 * across + i)])
+                squares = np.int32(squares + squared[np.uint64(16 * across + i)])
+            sums[down, across, 0] = 4 * min(rows - 4 * down, 4) * min(columns - 4 * across, 4)
+            sums[down, across, 1], sums[down, across, 2] = total, squares
+    return sums
+
+
+@kernel
+def _stretches(sums: Int32Array, down: int, lines: Int32Array) -> None:
+    """Along one row of corners, each byte's gain and offset in 128ths. `lines` is (2, 16 * squares across)."""
+    last_gain = last_offset = 0
+    for across in range(sums.shape[1] + 1):
+        count = total = squares = 0
+        for y in range(max(down - 1, 0), min(down + 1, len(sums))):
+            for x in range(max(across - 1, 0), min(across + 1, sums.shape[1])):
+                count, total, squares = count + sums[y, x, 0], total + sums[y, x, 1], squares + sums[y, x, 2]
+        spread = np.uint32(math.sqrt(count * squares - total * total))  # The deviation, times the count.
+        gain = 16
+        if spread < LEAST_DEVIATION * count:
+            gain = min(int(np.uint32(16 * LEAST_DEVIATION * count) // np.uint32(spread + 1)), 16 * MOST_GAIN)
+        offset = (16 - gain) * int(np.uint32(total) // np.uint32(count))
+        for i in range(16 if across else 0):
+            share, place = i // 4 * 2 + 1, np.uint64(16 * across - 16 + i)
+            lines[0, place] = 8 * last_gain + share * (gain - last_gain)
+            lines[1, place] = 8 * last_offset + share * (offset - last_offset)
+        last_gain, last_offset = gain, offset
+
+
+@kernel
+def _stretch_flat_parts(out: UInt8Array, rows: int, columns: int) -> None:
+    """So that a dim face shows beside bright things. Counts are of blocks; whole numbers keep the twins equal."""
+    sums = _square_sums(out, rows, columns)
+    above, below = np.empty((2, 16 * sums.shape[1]), np.int32), np.empty((2, 16 * sums.shape[1]), np.int32)
+    _stretches(sums, 0, below)
+    for row in range(rows):
+        if row % 4 == 0:
+            above, below = below, above
+            _stretches(sums, row // 4 + 1, below)
+        line, lower, upper = out[row, : 4 * columns], np.int32(row % 4 * 2 + 1), np.int32(7 - row % 4 * 2)
+        for i in range(len(line)):
+            gain, offset = upper * above[0, i] + lower * below[0, i], upper * above[1, i] + lower * below[1, i]
+            level = np.int32(np.int32(gain * line[i] + offset + 512) >> 10)
+            line[i] = min(max(level, np.int32(0)), np.int32(255))
+
+
+@kernel
 def shrink(
     frames: Int64Array,  # (tiles, 8), see `crop`; each a whole frame
     tiles: FloatArray,  # (tiles, 6), the fields of a `Tile`
@@ -51,7 +116,7 @@ def shrink(
     most_columns: int,
     blocks: UInt8Array,  # (tiles, most_rows / 2, most_columns / 2, 4), overwritten; what a tile leaves stands for 0
 ) -> None:
-    """Each tile in grey and stood upright, as 2 x 2 blocks. A dim one's contrast is stretched."""
+    """Each tile in grey and stood upright, as 2 x 2 blocks. A dim one is brightened, and flat parts are stretched."""
     for tile in range(len(frames)):
         frame, out = frames[tile], blocks[tile].reshape(most_rows // 2, 2 * most_columns)
         if frame[0] == 0:
@@ -83,3 +148,4 @@ def shrink(
             for row in range(height // 2):
                 for i in range(2 * width):
                     out[row, i] *= gain
+        _stretch_flat_parts(out, height // 2, width // 2)
