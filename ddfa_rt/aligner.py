@@ -18,6 +18,7 @@ from ddfa_rt.fitting.detection.external import Boxes, BoxFinder, box_squares
 from ddfa_rt.fitting.options import Box, DetectorName, Init, Options
 from ddfa_rt.fitting.places import SearchSpace, place_of
 from ddfa_rt.fitting.scheduler import Fitting, run_alone, run_together
+from ddfa_rt.fitting.shadows import LitWindow, in_shadow
 from ddfa_rt.images import Frame
 from ddfa_rt.model_folder import ModelName
 from ddfa_rt.morphable.layout import CONFIDENCE, PARAMETER_COUNT
@@ -141,6 +142,12 @@ class Aligner:
         face_model = self._components.cascade.model.face_model
         fits = yield image, self._components.finder.starts(image, squares)
         for fit, (x, y, size, _) in zip(fits, squares.tolist(), strict=True):
+            if fit[CONFIDENCE] < SURE and in_shadow(image, [(x, y, size)]):
+                window = LitWindow(image, (x, y, size))
+                lit = yield from window.fit(face_model.frontal_start(np.array([(x, y, size, 0)])))
+                if (lit := (yield from window.fit(lit[:, :PARAMETER_COUNT]))[0])[CONFIDENCE] >= SURE:
+                    fit[:] = lit
+                    continue
             others = fit[None, :PARAMETER_COUNT]
             if fit[CONFIDENCE] < SURE:
                 readings = np.array([(x, y, size * share, roll) for share, roll in OTHER_READINGS])

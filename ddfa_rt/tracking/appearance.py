@@ -31,9 +31,9 @@ class Thumbnails:
     def face(self, fit: Float32Array) -> Float32Array:
         """The edges in a coarse upright crop of the face, as a unit vector."""
         if not isinstance(self._image, np.ndarray):
-            return _edges(self._image.crops(_face_transform(fit), FACE_SIDE)[0])
+            return _edges(self._image.crops(face_transform(fit, FACE_MM), FACE_SIDE)[0])
         grey, blocks = np.empty(GREY_SHAPE, np.float32), np.empty(BLOCKS_SHAPE, np.uint8)
-        crop(self._frames, _face_transform(fit), FACE_SIDE, 1.0, 4, grey, blocks)
+        crop(self._frames, face_transform(fit, FACE_MM), FACE_SIDE, 1.0, 4, grey, blocks)
         return _edges(grey)
 
 
@@ -65,10 +65,11 @@ def scene_change(before: Float32Array, after: Float32Array) -> float:
 
 
 @kernel
-def _face_transform(fit: Float32Array) -> Float32Array:
+def face_transform(fit: Float32Array, side_mm: float) -> Float32Array:
+    """(1, 4) for the crop kernel: an upright square about the face's pivot."""
     matrix, square = matrix_entries(fit[0], fit[1], fit[2], fit[3]), np.empty((1, 4))
     square[0, 0], square[0, 1], square[0, 3] = fit[4], fit[5], math.atan2(-matrix[1], matrix[4])
-    square[0, 2] = FACE_MM * (fit[0] ** 2 + fit[1] ** 2 + fit[2] ** 2 + fit[3] ** 2)
+    square[0, 2] = side_mm * (fit[0] ** 2 + fit[1] ** 2 + fit[2] ** 2 + fit[3] ** 2)
     return square_transforms(square)
 
 

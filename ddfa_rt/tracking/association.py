@@ -6,7 +6,7 @@ from itertools import combinations
 
 import numpy as np
 
-from ddfa_rt.fitting.places import same_face
+from ddfa_rt.fitting.places import FACE_SIZE_MM, merit, same_face, share_eyes
 from ddfa_rt.tracking.track import Observation, Track
 
 REACH, REACH_PER_S = 1.5, 2.0  # How many face sizes away a lost face may turn up, unless it is plainly the same.
@@ -49,9 +49,12 @@ def one_track_a_face(matches: Mapping[Track, Observation]) -> dict[Track, Observ
     def claim(track: Track) -> float:
         return track.similarity(matches[track]) - 0.1 * track.lost
 
-    losers = {
-        later if claim(later) <= claim(earlier) else earlier
-        for (earlier, here), (later, there) in combinations(matches.items(), 2)
-        if same_face(here.place, there.place)
-    }
+    losers = set()
+    for (earlier, here), (later, there) in combinations(matches.items(), 2):
+        if not same_face(here.place, there.place, FACE_SIZE_MM):
+            continue
+        if same_face(here.place, there.place):
+            losers.add(later if claim(later) <= claim(earlier) else earlier)
+        elif share_eyes(here.fit, there.fit):
+            losers.add(later if merit(there.fit) <= merit(here.fit) else earlier)
     return {track: observation for track, observation in matches.items() if track not in losers}

@@ -42,6 +42,8 @@ class Track:
         self.lost = False
         self.smoothed = observation.fit.copy()
         self.confident_s = observation.time_s  # When its confidence was last enough for a new face.
+        self.largest = observation.place[2]  # The largest that the face has been.
+        self.awaited = 0.0  # The size of a face that was out of sight when this one took a place.
         self._mean_appearance = observation.appearance.copy()
         self._born_s = observation.time_s
         self._velocity = (0.0, 0.0)
@@ -101,6 +103,8 @@ class Track:
             smooth(self.smoothed, observation.fit, elapsed, time_s - self._born_s, smoothing)
         else:
             self.smoothed = observation.fit
+        if size > self.largest:
+            self.largest = size
         if confident:
             self.confident_s = time_s
         self.last, self.lost, self._lost_at_cut = observation, False, False
@@ -116,6 +120,7 @@ class Track:
         for each in (fit, self.smoothed):
             each[ROTATION] *= (zoom_x * zoom_y) ** 0.25
             each[TRANSLATION] = (each[TRANSLATION] + 0.5) * (zoom_x, zoom_y) - 0.5
+        self.largest, self.awaited = (size * math.sqrt(zoom_x * zoom_y) for size in (self.largest, self.awaited))
         self.last, self._velocity = self.last._replace(fit=fit, place=place_of(fit)), (0.0, 0.0)
 
     def _position_at(self, time_s: float) -> tuple[float, float]:

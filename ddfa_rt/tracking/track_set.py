@@ -8,9 +8,10 @@ from ddfa_rt.backends.protocol import Image
 from ddfa_rt.base.arrays import Float32Array
 from ddfa_rt.face import Face
 from ddfa_rt.fitting.components import Components
-from ddfa_rt.fitting.finder import FEW_FACES
-from ddfa_rt.fitting.places import SearchSpace, place_of
+from ddfa_rt.fitting.finder import CLEAR_SCORE, FEW_FACES
+from ddfa_rt.fitting.places import SearchSpace, place_of, share_eyes
 from ddfa_rt.fitting.scheduler import Fitting
+from ddfa_rt.fitting.shadows import LitWindow, in_shadow
 from ddfa_rt.morphable.layout import CONFIDENCE, PARAMETER_COUNT
 from ddfa_rt.tracking.appearance import Thumbnails, scene_change
 from ddfa_rt.tracking.association import match, one_track_a_face
@@ -20,6 +21,8 @@ from ddfa_rt.tracking.track import Observation, Track
 
 FIRST_SCENE_MOTION = 0.04  # Before a video has shown how much it changes.
 GRACE_S = 0.6  # Blur or a passing hand brings a moment's doubt. Lasting doubt is a mesh that has slid off the face.
+CLEARLY_LARGER = 1.25  # Two people side by side differ by less.
+LOOKS_OUT_EVERY_S = 0.35
 
 
 class TrackSet:
@@ -33,6 +36,7 @@ class TrackSet:
     def reset(self) -> None:
         self._tracks: list[Track] = []
         self._clock, self._sweep = Clock(), Sweep(self._finder)
+        self._looked_out_s = 0.0
         self._shape: tuple[int, ...] = ()
         self._scenes: list[Float32Array] = []  # Of the last two frames.
 
@@ -50,12 +54,22 @@ class TrackSet:
             starts = np.empty((len(tracks), PARAMETER_COUNT), np.float32)
             for number, track in enumerate(tracks):
                 track.predict(self._clock.now_s, starts[number])
-            followed, ruled_out = self._accept(tracks, (yield image, starts), thumbnails)
-        missing = [track for track in self._tracks if track not in followed]
+            fits = yield image, starts
+            for number, track in enumerate(tracks):
+                if fits.item(number, CONFIDENCE) < self._confidence_to_start and not track.lost:
+                    yield from _refit_in_shadow(image, starts[number], fits[number])
+            followed, ruled_out = self._accept(tracks, fits, thumbnails)
         found: list[Float32Array] = []
-        if len(followed) < self._options.max_faces:
-            urgent = not followed or (bool(missing) and not all(track.lost for track in missing))
+        if has_room := len(followed) < self._options.max_faces:
+            urgent = not followed or (
+                len(followed) < len(self._tracks) and not all(track.lost or track in followed for track in self._tracks)
+            )
             found = yield from self._find(image, followed, elapsed_s, urgent=urgent)
+        elif self._clock.now_s - self._looked_out_s >= LOOKS_OUT_EVERY_S:
+            found = yield from self._look_out(image, followed)
+        for fit in found:
+            followed = {track: seen for track, seen in followed.items() if not share_eyes(fit, seen.fit)}
+        missing = [track for track in self._tracks if track not in followed]
 
         for track, observation in followed.items():
             confident = observation.fit.item(CONFIDENCE) >= self._confidence_to_start
@@ -63,7 +77,7 @@ class TrackSet:
         for track in ruled_out:  # Now, so that the faces just found are held to the stricter test that follows a cut.
             track.miss(ruled_out=True)
         if found:
-            ruled_out = self._admit(found, missing, thumbnails)
+            ruled_out = self._admit(found, missing, thumbnails, may_stand_in=has_room)
         for track in missing:
             if track.last.time_s < self._clock.now_s:
                 track.miss(ruled_out=track in ruled_out)
@@ -110,22 +124,55 @@ class TrackSet:
         candidates = None if urgent else self._sweep.advance(image, self._space, elapsed_s)
         if candidates is None and not urgent:
             return []
-        taken, most = [each.place for each in followed.values()], self._options.max_faces - len(followed)
+        taken, most = [each.fit for each in followed.values()], self._options.max_faces - len(followed)
         if candidates is not None:
             found = yield from self._finder.confirm(image, self._space, candidates, taken, most)
             if len(found) < most:  # The last places go to the largest faces, wherever the sweep has got to.
                 return found
         return (yield from self._finder.search(image, self._space, taken, most))
 
-    def _admit(self, fits: list[Float32Array], missing: list[Track], thumbnails: Thumbnails) -> set[Track]:
+    def _look_out(self, image: Image, followed: dict[Track, Observation]) -> Fitting[list[Float32Array]]:
+        """With no room for more: a face that only stands in for a larger one leaves `followed` when such a one shows.
+
+        So a poster does not keep the user's place. Only the coarsest tiles can hold such a face, so it costs little.
+        """
+        self._looked_out_s = self._clock.now_s
+        sizes = {track: seen.place[2] for track, seen in followed.items()}
+        stand_ins = [track for track, size in sizes.items() if track.awaited > CLEARLY_LARGER * size]
+        if not stand_ins:
+            return []
+        smallest = min(stand_ins, key=sizes.__getitem__)
+        space = self._space._replace(smallest=max(CLEARLY_LARGER * sizes[smallest], self._space.smallest))
+        candidates = self._finder.candidates(image, self._finder.detector.parts(*space, 0))
+        taken = [seen.fit for seen in followed.values()]
+        found = yield from self._finder.confirm(image, space, candidates[candidates[:, 4] >= CLEAR_SCORE], taken, 1)
+        if found:
+            del followed[smallest]
+        return found
+
+    def _admit(
+        self, fits: list[Float32Array], missing: list[Track], thumbnails: Thumbnails, *, may_stand_in: bool
+    ) -> set[Track]:
         """Continue a missing track with each fit, or begin a new one. Returns the tracks that one could not be."""
         scene, now_s = thumbnails.scene, self._clock.now_s
         observations = [Observation(fit, place_of(fit), thumbnails.face(fit), scene, now_s) for fit in fits]
         continued, ruled_out = match(missing, observations)
         scene_motion = scene_change(*self._scenes) if len(self._scenes) == 2 else FIRST_SCENE_MOTION
+        away = [track for track in missing if may_stand_in and track not in continued.values()]
+        awaited = max((max(track.largest, track.awaited) for track in away), default=0.0)
         for number, observation in enumerate(observations):
             if number in continued:
                 continued[number].update(observation, self._smoothing, confident=True)
             else:
                 self._tracks.append(Track(next(self._ids), observation, scene_motion))
+                if awaited > CLEARLY_LARGER * observation.place[2]:
+                    self._tracks[-1].awaited = awaited
         return ruled_out
+
+
+def _refit_in_shadow(image: Image, start: Float32Array, fit: Float32Array) -> Fitting[None]:
+    """Overwrite a doubtful fit, if its face is in deep shadow and a second look there is surer."""
+    if in_shadow(image, [place := place_of(start)]):
+        (lit,) = yield from LitWindow(image, place).fit(start[None])
+        if lit[CONFIDENCE] > fit[CONFIDENCE]:
+            fit[:] = lit

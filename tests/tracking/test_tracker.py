@@ -7,6 +7,7 @@ import sequences
 from helpers import gap
 
 import ddfa_rt
+from ddfa_rt.fitting.detection.pyramid import PyramidDetector
 
 
 @pytest.fixture
@@ -114,6 +115,29 @@ def test_over_max_faces_the_tracked_stay_and_then_the_largest_come(head):
         sequences.crowd(heads, centres, (800, 400)), time_s=1
     )
     assert [round(face.landmarks[30, 0], -2) for face in faces] == [100, 600]
+
+
+@pytest.mark.parametrize(("other_size", "covered_s", "ends_on"), [(2, 0.5, 150), (2, 60, 150), (1, 0.5, 500)])
+def test_a_smaller_face_gives_the_place_back_and_an_equal_one_keeps_it(head, other_size, covered_s, ends_on):
+    tracker, other = ddfa_rt.Tracker(device="cpu", max_faces=1), head[::other_size, ::-other_size]
+    user_alone, other_alone, both = (
+        sequences.crowd([head, other], np.array([(user_x, 200), (other_x, 200)]), (640, 400))
+        for user_x, other_x in ((150, np.nan), (np.nan, 500), (150, 500))
+    )
+
+    def show(image, times_s):
+        return [round(tracker.update(image, time_s=each)[0].landmarks[30, 0] / 50) * 50 for each in times_s]
+
+    assert show(user_alone, [0]) + show(both, [0.1, 0.6]) == [150] * 3
+    assert show(other_alone, np.linspace(0.7, 0.7 + covered_s, 5)) == [500] * 5
+    assert show(both, 0.7 + covered_s + np.arange(1, 20) / 10)[6:] == [ends_on] * 13
+
+
+def test_one_held_face_costs_no_search(portrait, monkeypatch):
+    tracker = ddfa_rt.Tracker(device="cpu", max_faces=1)
+    tracker.update(portrait)
+    monkeypatch.setattr(PyramidDetector, "find", lambda *_: pytest.fail("searched"))
+    assert all(tracker.update(portrait, time_s=index / 10) for index in range(20))
 
 
 def test_ids_survive_crossing(tracker, head, turned_face):

@@ -57,6 +57,13 @@ class PyramidDetector:
         """The whole search; or its upright tiles with those that have one number of turns."""
         return _parts(area, smallest_face, self._known, turns)
 
+    def find_in_middle(self, image: Image, size: float, roll: float) -> FloatArray:
+        """The best clear candidate, if any, in a square image whose middle may hold a face of about this size."""
+        middle, step = (image.shape[0] - 1) / 2, size / self._known.usual
+        side = 2 * math.ceil(image.shape[0] / step / 2)
+        candidates = self.find(image, [Tile(middle, middle, step, side, side, round(2 * roll / math.pi) % 4)])
+        return candidates[:1][candidates[:1, 4] >= MIN_TURNED_SCORE]
+
     def find(self, image: Image, parts: Sequence[Tile]) -> FloatArray:
         found = []
         for tile, cells in zip(parts, self._backend.scan(image, parts), strict=True):
