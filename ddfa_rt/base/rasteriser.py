@@ -72,6 +72,16 @@ def render(
     return out, depth
 
 
+def render_window(
+    vertices: FloatArray, triangles: Int32Array, values: FloatArray, shape: tuple[int, ...]
+) -> tuple[tuple[slice, slice], Float32Array, Float32Array]:
+    """The rows and columns of the image that the mesh spans, then `render` of those alone."""
+    x0, y0, x1, y1 = np.clip(geometry.bounding_box(vertices) + np.array([0, 0, 2, 2]), 0, [*shape[1::-1]] * 2).astype(
+        int
+    )
+    return (slice(y0, y1), slice(x0, x1)), *render(vertices - [x0, y0, 0], triangles, values, (y1 - y0, x1 - x0))
+
+
 def shading(vertices: FloatArray, triangles: Int32Array) -> FloatArray:
     """(V,) brightness in 0..1."""
     return np.asarray(0.25 + 0.75 * np.maximum(geometry.vertex_normals(vertices, triangles) @ LIGHT, 0))

@@ -8,12 +8,13 @@ from PIL import Image, ImageDraw, ImageFont
 
 from ddfa_rt.base import geometry
 from ddfa_rt.base.arrays import FloatArray, ImageLike, UInt8Array
-from ddfa_rt.base.rasteriser import FAR, render, shading
+from ddfa_rt.base.rasteriser import FAR, render_window, shading
 from ddfa_rt.face import Face
 from ddfa_rt.images import Frame, as_bgr
 from ddfa_rt.morphable.regions import EYES
 from ddfa_rt.render import strokes
 from ddfa_rt.render.ordering import far_to_near
+from ddfa_rt.render.painting import Paint
 from ddfa_rt.render.styles import DEFAULT_STYLE, Style, checked_styles
 
 COLOURS = (
@@ -31,7 +32,11 @@ GAZE_MM, GAZE_COLOUR = 70, (0, 255, 255)
 
 
 def draw(
-    image: Frame | ImageLike, faces: Iterable[Face], *, style: Style | Sequence[Style] = DEFAULT_STYLE
+    image: Frame | ImageLike,
+    faces: Iterable[Face],
+    *,
+    style: Style | Sequence[Style] | None = None,
+    texture: ImageLike | None = None,
 ) -> UInt8Array:
     """Draw faces on a copy of their image. Each person has their own colour.
 
@@ -40,15 +45,22 @@ def draw(
         faces: The faces.
         style: One or several, drawn in their order. "landmarks" are red where hidden; "wireframe" and "mesh" are the
             surface as lines or shaded; "axes" show the pose; "gaze" is a line from each eye that shows; "number" is
-            `Face.person`; "pncc" and "depth" are those maps.
+            `Face.person`; "pncc" and "depth" are those maps. With none given: "wireframe", "axes", "gaze" and
+            "number", or nothing if there is a texture.
+        texture: (H, W, 4) BGRA of any size, or a Pillow image, laid out as `Face.uv` is. It is painted on each face by
+            its alpha, under the styles, and not on what covers the face.
 
     Returns:
         (H, W, 3) BGR.
 
     Raises:
-        ValueError: A style is not known.
+        ValueError: A style is not known, or the texture has no alpha.
     """
+    if style is None:
+        style = DEFAULT_STYLE if texture is None else ()
     painters = [PAINTERS[name] for name in checked_styles(style)]
+    if texture is not None:
+        painters.insert(0, Paint(texture).apply)
     overlay, faces = as_bgr(image), list(faces)
     for face in far_to_near(faces) if len(faces) > 1 else faces:
         for paint in painters:
@@ -112,12 +124,8 @@ def _tag(number: int, colour: strokes.Colour, size: int) -> UInt8Array:
 
 
 def _surface(overlay: UInt8Array, face: Face, colours: FloatArray, opacity: float) -> None:
-    """Only the face's own part of the image is rendered."""
-    x0, y0, x1, y1 = np.clip(
-        geometry.bounding_box(face.vertices) + np.array([0, 0, 2, 2]), 0, overlay.shape[1::-1] * 2
-    ).astype(int)
-    drawn, depth = render(face.vertices - [x0, y0, 0], face.triangles, colours, (y1 - y0, x1 - x0))
-    strokes.cover(overlay, x0, y0, drawn, depth < FAR, float(opacity))
+    (rows, columns), drawn, depth = render_window(face.vertices, face.triangles, colours, overlay.shape)
+    strokes.cover(overlay, columns.start, rows.start, drawn, depth < FAR, float(opacity))
 
 
 def _mesh(overlay: UInt8Array, face: Face) -> None:
