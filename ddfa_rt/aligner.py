@@ -139,7 +139,8 @@ class Aligner:
         return [builder.build(image, number, fit) for number, fit in enumerate(fits)]
 
     def _in_squares(self, image: Image, squares: FloatArray) -> Fitting[list[Float32Array]]:
-        face_model = self._components.cascade.model.face_model
+        model = self._components.cascade.model
+        face_model = model.face_model
         fits = yield image, self._components.finder.starts(image, squares)
         for fit, (x, y, size, _) in zip(fits, squares.tolist(), strict=True):
             if fit[CONFIDENCE] < SURE and in_shadow(image, [(x, y, size)]):
@@ -160,4 +161,8 @@ class Aligner:
             merit[1:] = np.where(merit[1:] > PLAUSIBLE, merit[1:] - PREFER_UPRIGHT, 0)
             if merit.max() > fit[CONFIDENCE] - PREFER_UPRIGHT:
                 fit[:] = others[merit.argmax()]
+        # With no detector to vouch for the place, and the best of several readings taken, the stages are too sure.
+        slope, shift = model.architecture.box_calibration
+        stated = fits[:, CONFIDENCE].astype(float)
+        fits[:, CONFIDENCE] = stated**slope / (stated**slope + math.exp(-shift) * (1 - stated) ** slope)
         return list(fits)

@@ -31,6 +31,7 @@ class Face:
     """Immutable. Pixels are the image's, with z away from the camera; docs/conventions.md has the rest."""
 
     id: int
+    person: int  # Comes back with a returning person, whatever their id.
     confidence: float
     box: tuple[float, float, float, float]  # x0, y0, x1, y1 around the landmarks
     landmarks: Float32Array = field(repr=False)  # (68, 3) pixels in iBUG order, hidden ones included
@@ -42,7 +43,7 @@ class Face:
     _pins: Float32Array | None = field(repr=False)  # (70, 3) pixels that the close look bends the mesh through
 
     def __reduce__(self) -> tuple[object, ...]:
-        return make_face, (self.id, self.confidence, self._fit, self._model, self._view, self._detail)
+        return make_face, (self.id, self.confidence, self._fit, self._model, self._view, self._detail, self.person)
 
     @property
     def face_model(self) -> FaceModel:
@@ -188,7 +189,13 @@ class Face:
 
 
 def make_face(
-    face_id: int, confidence: float, fit: Float32Array, model: ModelFolder, view: View, detail: Float32Array | None
+    face_id: int,
+    confidence: float,
+    fit: Float32Array,
+    model: ModelFolder,
+    view: View,
+    detail: Float32Array | None,
+    person: int | None = None,
 ) -> Face:
     """`fit` is a whole row from a close look, or else only the parameters. Stored pickles call this."""
     fit, pins = read_only(fit.copy()), None
@@ -197,7 +204,10 @@ def make_face(
     else:
         pins, box = place_landmarks(fit)
         landmarks = pins[:68]
-    return Face(face_id, confidence, box, read_only(landmarks), fit[:PARAMETER_COUNT], model, view, detail, fit, pins)
+    person = face_id if person is None else person
+    return Face(
+        face_id, person, confidence, box, read_only(landmarks), fit[:PARAMETER_COUNT], model, view, detail, fit, pins
+    )
 
 
 def bending_targets(faces: Sequence[Face]) -> Float32Array | None:

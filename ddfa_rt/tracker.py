@@ -53,7 +53,8 @@ class Tracker:
         Args:
             device: `"cpu"`, `"cuda"`, `"cuda:N"`, or `"auto"` for a GPU if one works and else the CPU.
             max_faces: The most faces in a frame. Those already tracked stay; then the largest are taken. While
-                that many are held there is no search for more, so 1 is fastest.
+                that many are held there is no search for more, so 1 is fastest. But a small face, such as a poster,
+                that took a lost one's place gives it back.
             min_confidence: A tracked face is dropped below this. A new face needs more: 0.9 at the default.
             min_face_size: The smallest face, as a share of the frame's shorter side; never under 14 pixels.
                 Halving it makes the search four times the work.
@@ -119,7 +120,7 @@ class Tracker:
         return self._opened()[0].meshes(faces)
 
     def reset(self) -> None:
-        """Forget every face, as before another video. Ids are still never reused."""
+        """Forget every face and person, as before another video. Ids are still never reused."""
         with self._lock:
             self._opened()[1].reset()
 

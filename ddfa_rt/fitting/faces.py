@@ -17,7 +17,7 @@ class FaceBuilder:
         self._refiner = Refiner(model) if options.refine else None
         self._close_look = bool(model.architecture.close_look) and options.stages != 0
 
-    def build(self, image: Image, face_id: int, fit: Float32Array) -> Face:
+    def build(self, image: Image, face_id: int, fit: Float32Array, person: int | None = None) -> Face:
         """The face keeps no view of the fit, which a track goes on changing."""
         shape, parameters = image.shape, fit[:PARAMETER_COUNT]
         view = view_of(self._options.camera, shape[1], shape[0], self._corrected, self._options.face_width_mm)
@@ -25,5 +25,5 @@ class FaceBuilder:
         if detail is not None and self._close_look:
             detail[JAW_POINTS:] = 0  # The close look has placed those better.
         return make_face(
-            face_id, fit.item(CONFIDENCE), fit if self._close_look else parameters, self._model, view, detail
+            face_id, fit.item(CONFIDENCE), fit if self._close_look else parameters, self._model, view, detail, person
         )

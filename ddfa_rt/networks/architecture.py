@@ -43,6 +43,18 @@ class Helper(NamedTuple):
         return self.patches * self.size // 2, self.size // 2, 4
 
 
+PERSON = Helper(
+    1,
+    48,
+    (
+        *(Convolution(16), Convolution(32, stride=2), Convolution(48)),
+        *(Convolution(96, stride=2), Convolution(96), Convolution(128, stride=2)),
+    ),
+    256,
+    256,
+)
+
+
 class Crop(NamedTuple):
     """One of the close look's views of a face, and the stream that reads it."""
 
@@ -131,6 +143,9 @@ FORMAT_2: dict[str, Any] = {
     ),
     "eye_mm": 42.0,
     "close_look": None,
+    "box_calibration": (1.0, 0.0),
+    "person": None,
+    "person_mm": 150.0,
     "refiner": Helper(
         68, 16, (Convolution(24, stride=2), Convolution(48, stride=2), Convolution(24, stride=2)), 256, 2 * 68
     ),
@@ -185,6 +200,10 @@ class Architecture:
     eyes: Helper | None = FORMAT_2["eyes"]  # With None, the stages' own reading of the eyes stands.
     eye_mm: float = FORMAT_2["eye_mm"]  # How much of the face each eye's crop spans.
     close_look: CloseLook | None = None
+    # The slope and shift that calibrate the logit of the confidence, for a fit from a caller's box.
+    box_calibration: tuple[float, ...] = FORMAT_2["box_calibration"]
+    person: Helper | None = None  # The descriptor behind `Face.person`. With None, that is the face's id.
+    person_mm: float = FORMAT_2["person_mm"]  # How much of the face its crop spans.
     refiner: Helper = FORMAT_2["refiner"]
     refiner_patch_mm: float = FORMAT_2["refiner_patch_mm"]
     nose_finder: Helper = FORMAT_2["nose_finder"]

@@ -7,6 +7,7 @@ from itertools import combinations
 import numpy as np
 
 from ddfa_rt.fitting.places import FACE_SIZE_MM, merit, same_face, share_eyes
+from ddfa_rt.tracking.people import People
 from ddfa_rt.tracking.track import Observation, Track
 
 REACH, REACH_PER_S = 1.5, 2.0  # How many face sizes away a lost face may turn up, unless it is plainly the same.
@@ -15,12 +16,14 @@ PLAINLY_THE_SAME = 0.72  # One face, some time apart, is more similar than this,
 MATCH_WORTH, LEAST_WORTH = 1.0, 1e-3
 
 
-def match(tracks: Sequence[Track], observations: Sequence[Observation]) -> tuple[dict[int, Track], set[Track]]:
+def match(
+    tracks: Sequence[Track], observations: Sequence[Observation], people: People | None = None
+) -> tuple[dict[int, Track], set[Track]]:
     """The lost track that each observation continues, by its number; and the tracks that one of them could not be."""
     worths, ruled_out = {}, set()
     for row, observation in enumerate(observations):
         for column, track in enumerate(tracks):
-            if not track.could_be(observation):
+            if not track.could_be(observation, people):
                 ruled_out.add(track)
                 continue
             distance, similarity = track.distance(observation), track.similarity(observation)

@@ -9,6 +9,7 @@ from ddfa_rt.base.arrays import Float32Array
 from ddfa_rt.fitting.places import Place, place_of
 from ddfa_rt.morphable.layout import PARAMETER_COUNT, ROTATION, TRANSLATION
 from ddfa_rt.tracking.appearance import best_half_similarity, blend, scene_change
+from ddfa_rt.tracking.people import People, Person
 from ddfa_rt.tracking.smoothing import smooth
 
 VELOCITY_SETTLES_S, APPEARANCE_SETTLES_S = 0.04, 0.3
@@ -19,6 +20,9 @@ COASTS_FOR_S = 0.5
 LEAST_CUT, SURE_CUT = 0.06, 0.35
 STILL = 0.01
 SAME_HALF = 0.87  # One face in successive frames is more alike than this, and two people are less.
+# A face is described this often; and sooner, as it turns or changes, once its appearance is less alike than this.
+DESCRIBED_EVERY_S, SOONEST_S, UNCHANGED = 0.5, 0.1, 0.75
+TURN_DEG, LIKENESS_LOST = (5, 35), (0, 0.35)  # What a turn of the head costs one person's descriptors.
 X, Y = range(TRANSLATION.start, TRANSLATION.stop)
 
 
@@ -30,22 +34,25 @@ class Observation(NamedTuple):
     appearance: Float32Array
     scene: Float32Array
     time_s: float
+    described: bool = False  # Only now and then.
+    descriptor: Float32Array | None = None  # None too if the picture was too poor.
 
 
 class Track:
-    """Only `update`, `miss` and `rescale` change it."""
+    """Its `TrackSet` sets `person` and `awaited`. Otherwise only `update`, `miss` and `rescale` change it."""
 
     def __init__(self, face_id: int, observation: Observation, scene_motion: float) -> None:
         """`scene_motion` is the share of the scene that was changing from frame to frame before this one."""
         self.id = face_id
-        self.last = observation
+        self.person = Person(face_id)
+        self.last = self._described = observation
         self.lost = False
         self.smoothed = observation.fit.copy()
         self.confident_s = observation.time_s  # When its confidence was last enough for a new face.
         self.largest = observation.place[2]  # The largest that the face has been.
         self.awaited = 0.0  # The size of a face that was out of sight when this one took a place.
         self._mean_appearance = observation.appearance.copy()
-        self._born_s = observation.time_s
+        self.born_s = observation.time_s
         self._velocity = (0.0, 0.0)
         self._scene_motion, self._lost_at_cut = scene_motion, False
 
@@ -59,23 +66,25 @@ class Track:
         mean = self._mean_appearance
         return float(observation.appearance @ mean) / math.sqrt(float(mean @ mean) + 1e-9)
 
-    def could_be(self, observation: Observation) -> bool:
-        """False if the observation must be someone else: the scene was cut, and this is not plainly the same face.
-
-        The more a scene has been changing, and the longer the face was away, the more change is taken as ordinary.
-        Not so if the track was lost at a cut.
-        """
-        motion = self._scene_motion
-        ordinary = 0 if self._lost_at_cut else 3 * motion + 0.25 * (observation.time_s - self.last.time_s)
-        change = scene_change(self.last.scene, observation.scene)
-        if change < LEAST_CUT or change < min(LEAST_CUT + ordinary, max(SURE_CUT, min(2 * motion, 0.6))):
+    def needs_descriptor(self, appearance: Float32Array, time_s: float) -> bool:
+        """Whether it is time for one, or the face has changed so abruptly that it may be another's."""
+        since_s = time_s - self._described.time_s
+        if (
+            self.lost
+            or since_s >= DESCRIBED_EVERY_S
+            or (since_s >= SOONEST_S and appearance @ self._described.appearance < UNCHANGED)
+        ):
             return True
-        allowance = min(ordinary, 0.12)
-        if change < SURE_CUT and motion > STILL:  # A head in mid-turn changes this much by itself.
-            first, second = self.last.fit[ROTATION], observation.fit[ROTATION]
-            cosine = abs(float(first @ second)) / math.sqrt((first @ first) * (second @ second))
-            allowance += np.interp(2 * math.degrees(math.acos(min(cosine, 1))), QUICK_TURN_DEG, (0, 0.25))
-        return best_half_similarity(self.last.appearance, observation.appearance) > SAME_HALF - allowance
+        return bool(appearance @ self.last.appearance < SAME_HALF) and not self._looks_as_before(appearance)
+
+    def could_be(self, observation: Observation, people: People | None = None) -> bool:
+        """False if the observation must be someone else."""
+        if people and observation.descriptor is not None and not self._looks_as_before(observation.appearance):
+            may_have_turned = self.lost or self._scene_motion > STILL
+            allowance = np.interp(self._turn_deg(observation), TURN_DEG, LIKENESS_LOST) if may_have_turned else 0
+            if people.margin(self.person, observation.descriptor) + allowance < 0:
+                return False
+        return self._survives_any_cut(observation)
 
     def distance(self, observation: Observation) -> float:
         """In face sizes, from where the face was or where it was heading, with a change of size counted in."""
@@ -97,16 +106,19 @@ class Track:
         else:
             self._velocity = (0.0, 0.0)
         blend(self._mean_appearance, observation.appearance, elapsed / (elapsed + APPEARANCE_SETTLES_S))
-        fading = 0.5 ** (elapsed / SCENE_MOTION_HALVES_S) if last.time_s > self._born_s else 0
+        fading = 0.5 ** (elapsed / SCENE_MOTION_HALVES_S) if last.time_s > self.born_s else 0
         self._scene_motion = max(scene_change(last.scene, observation.scene), self._scene_motion * fading)
         if smoothing:
-            smooth(self.smoothed, observation.fit, elapsed, time_s - self._born_s, smoothing)
+            smooth(self.smoothed, observation.fit, elapsed, time_s - self.born_s, smoothing)
         else:
             self.smoothed = observation.fit
         if size > self.largest:
             self.largest = size
         if confident:
             self.confident_s = time_s
+        if observation.described:
+            self._described = observation
+        self.person.seen_s = time_s
         self.last, self.lost, self._lost_at_cut = observation, False, False
 
     def miss(self, *, ruled_out: bool) -> None:
@@ -126,3 +138,27 @@ class Track:
     def _position_at(self, time_s: float) -> tuple[float, float]:
         (x, y, _), ahead = self.last.place, min(time_s - self.last.time_s, COASTS_FOR_S)
         return x + self._velocity[0] * ahead, y + self._velocity[1] * ahead
+
+    def _looks_as_before(self, appearance: Float32Array, allowance: float = 0) -> bool:
+        return best_half_similarity(self.last.appearance, appearance) > SAME_HALF - allowance
+
+    def _turn_deg(self, observation: Observation) -> float:
+        first, second = self.last.fit[ROTATION], observation.fit[ROTATION]
+        cosine = abs(float(first @ second)) / math.sqrt((first @ first) * (second @ second))
+        return 2 * math.degrees(math.acos(min(cosine, 1)))
+
+    def _survives_any_cut(self, observation: Observation) -> bool:
+        """False if the scene was cut, and this is not plainly the same face.
+
+        The more a scene has been changing, and the longer the face was away, the more change is taken as ordinary.
+        Not so if the track was lost at a cut.
+        """
+        motion = self._scene_motion
+        ordinary = 0 if self._lost_at_cut else 3 * motion + 0.25 * (observation.time_s - self.last.time_s)
+        change = scene_change(self.last.scene, observation.scene)
+        if change < LEAST_CUT or change < min(LEAST_CUT + ordinary, max(SURE_CUT, min(2 * motion, 0.6))):
+            return True
+        allowance = min(ordinary, 0.12)
+        if change < SURE_CUT and motion > STILL:  # A head in mid-turn changes this much by itself.
+            allowance += np.interp(self._turn_deg(observation), QUICK_TURN_DEG, (0, 0.25))
+        return self._looks_as_before(observation.appearance, allowance)

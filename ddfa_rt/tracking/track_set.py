@@ -16,6 +16,7 @@ from ddfa_rt.morphable.layout import CONFIDENCE, PARAMETER_COUNT
 from ddfa_rt.tracking.appearance import Thumbnails, scene_change
 from ddfa_rt.tracking.association import match, one_track_a_face
 from ddfa_rt.tracking.clock import Clock
+from ddfa_rt.tracking.people import People, shows_enough
 from ddfa_rt.tracking.sweep import Sweep
 from ddfa_rt.tracking.track import Observation, Track
 
@@ -23,6 +24,7 @@ FIRST_SCENE_MOTION = 0.04  # Before a video has shown how much it changes.
 GRACE_S = 0.6  # Blur or a passing hand brings a moment's doubt. Lasting doubt is a mesh that has slid off the face.
 CLEARLY_LARGER = 1.25  # Two people side by side differ by less.
 LOOKS_OUT_EVERY_S = 0.35
+RECOGNISED_WITHIN_S = 3  # People often come in turned away or blurred. After this, a track's person stays.
 
 
 class TrackSet:
@@ -30,13 +32,14 @@ class TrackSet:
         self._options, cascade, self._finder, self._builder = components
         self._has_stages, self._smoothing, self._forget_after_s = cascade.stages > 0, smoothing, forget_after_s
         self._confidence_to_start = self._finder.confidence_to_start()
-        self._ids = count()
+        self._ids, self._people = count(), People(cascade.model)
         self.reset()
 
     def reset(self) -> None:
         self._tracks: list[Track] = []
         self._clock, self._sweep = Clock(), Sweep(self._finder)
         self._looked_out_s = 0.0
+        self._people.forget()
         self._shape: tuple[int, ...] = ()
         self._scenes: list[Float32Array] = []  # Of the last two frames.
 
@@ -58,7 +61,7 @@ class TrackSet:
             for number, track in enumerate(tracks):
                 if fits.item(number, CONFIDENCE) < self._confidence_to_start and not track.lost:
                     yield from _refit_in_shadow(image, starts[number], fits[number])
-            followed, ruled_out = self._accept(tracks, fits, thumbnails)
+            followed, ruled_out = self._accept(image, tracks, fits, thumbnails)
         found: list[Float32Array] = []
         if has_room := len(followed) < self._options.max_faces:
             urgent = not followed or (
@@ -77,13 +80,18 @@ class TrackSet:
         for track in ruled_out:  # Now, so that the faces just found are held to the stricter test that follows a cut.
             track.miss(ruled_out=True)
         if found:
-            ruled_out = self._admit(found, missing, thumbnails, may_stand_in=has_room)
+            ruled_out = self._admit(image, found, missing, thumbnails, may_stand_in=has_room)
         for track in missing:
             if track.last.time_s < self._clock.now_s:
                 track.miss(ruled_out=track in ruled_out)
 
+        held = [track for track in self._tracks if not track.lost]
+        for track in held:
+            if track.last.descriptor is not None:
+                self._identify(track, track.last.descriptor)
+
         self._scenes = [*self._scenes[-1:], thumbnails.scene]
-        return [self._builder.build(image, track.id, track.smoothed) for track in self._tracks if not track.lost]
+        return [self._builder.build(image, track.id, track.smoothed, track.person.number) for track in held]
 
     def _resize(self, shape: tuple[int, ...]) -> None:
         self._space = SearchSpace.of(shape, self._options)  # First, since it may refuse the frame.
@@ -102,7 +110,7 @@ class TrackSet:
         return tracks
 
     def _accept(
-        self, tracks: list[Track], fits: Float32Array, thumbnails: Thumbnails
+        self, image: Image, tracks: list[Track], fits: Float32Array, thumbnails: Thumbnails
     ) -> tuple[dict[Track, Observation], set[Track]]:
         """The tracks whose fit still lies on their face, and those whose fit lies on one that cannot be theirs."""
         followed, ruled_out, now_s = {}, set(), self._clock.now_s
@@ -111,7 +119,9 @@ class TrackSet:
             needed = self._options.min_confidence if in_grace else self._confidence_to_start
             if fit.item(CONFIDENCE) >= needed and self._space.holds(place := place_of(fit), 0.8):
                 observation = Observation(fit, place, thumbnails.face(fit), thumbnails.scene, now_s)
-                if track.could_be(observation):
+                if track.needs_descriptor(observation.appearance, now_s):
+                    observation = self._described(image, observation)
+                if track.could_be(observation, self._people):
                     followed[track] = observation
                 else:
                     ruled_out.add(track)
@@ -151,12 +161,19 @@ class TrackSet:
         return found
 
     def _admit(
-        self, fits: list[Float32Array], missing: list[Track], thumbnails: Thumbnails, *, may_stand_in: bool
+        self,
+        image: Image,
+        fits: list[Float32Array],
+        missing: list[Track],
+        thumbnails: Thumbnails,
+        *,
+        may_stand_in: bool,
     ) -> set[Track]:
         """Continue a missing track with each fit, or begin a new one. Returns the tracks that one could not be."""
         scene, now_s = thumbnails.scene, self._clock.now_s
         observations = [Observation(fit, place_of(fit), thumbnails.face(fit), scene, now_s) for fit in fits]
-        continued, ruled_out = match(missing, observations)
+        observations = [self._described(image, observation) for observation in observations]
+        continued, ruled_out = match(missing, observations, self._people)
         scene_motion = scene_change(*self._scenes) if len(self._scenes) == 2 else FIRST_SCENE_MOTION
         away = [track for track in missing if may_stand_in and track not in continued.values()]
         awaited = max((max(track.largest, track.awaited) for track in away), default=0.0)
@@ -168,6 +185,25 @@ class TrackSet:
                 if awaited > CLEARLY_LARGER * observation.place[2]:
                     self._tracks[-1].awaited = awaited
         return ruled_out
+
+    def _described(self, image: Image, observation: Observation) -> Observation:
+        return observation._replace(described=True, descriptor=self._people.describe(image, observation.fit))
+
+    def _identify(self, track: Track, descriptor: Float32Array) -> None:
+        """Give a young track the number of the absent person whom it surely shows; and learn this view of them."""
+        now_s, newcomer = self._clock.now_s, track.person
+        is_open = newcomer.number == track.id and now_s - track.born_s < RECOGNISED_WITHIN_S
+        if (
+            is_open
+            and shows_enough(track.last.fit)
+            and (person := self._people.recognise(descriptor, newcomer, track.born_s))
+        ):
+            self._tracks = [other for other in self._tracks if other.person is not person]  # Their lost track.
+            self._people.forget(newcomer)
+            track.person = person
+        track.person.seen_s = now_s
+        track.person.learn(descriptor)
+        self._people.remember(track.person)
 
 
 def _refit_in_shadow(image: Image, start: Float32Array, fit: Float32Array) -> Fitting[None]:

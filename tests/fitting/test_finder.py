@@ -1,12 +1,16 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import sequences
 from helpers import gap
+from scipy.special import logit
 
 import ddfa_rt
 from ddfa_rt.fitting.places import SearchSpace, eyes_of, place_of, roll_of, share_eyes
 from ddfa_rt.fitting.scheduler import run_alone
 from ddfa_rt.fitting.shadows import in_shadow
+from ddfa_rt.model_folder import write_model
 from ddfa_rt.morphable.layout import CONFIDENCE, PARAMETER_COUNT
 
 
@@ -72,3 +76,13 @@ def test_a_backlit_face_is_found_boxed_and_tracked(aligner, portrait, face):
     tracker = ddfa_rt.Tracker(device="cpu")
     for image_moved in sequences.pan(image, 30):
         assert [each.id for each in tracker.update(image_moved)] == [0]
+
+
+def test_a_models_calibration_rescales_the_confidence_from_a_box_and_no_other(model, portrait, face, tmp_path):
+    def confidences(calibration):
+        write_model(tmp_path, replace(model.architecture, box_calibration=calibration), model.files())
+        aligner = ddfa_rt.Aligner(device="cpu", model=tmp_path)
+        return logit([aligner.align(portrait, boxes)[0].confidence for boxes in ([face.box], None)])
+
+    boxed, found = confidences((1, 0))
+    assert confidences((0.5, -2)) == pytest.approx([0.5 * boxed - 2, found], abs=1e-3)

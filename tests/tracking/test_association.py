@@ -1,4 +1,4 @@
-from copy import deepcopy
+import pickle
 from itertools import permutations
 
 import numpy as np
@@ -44,6 +44,6 @@ def test_a_plain_match_is_not_given_up_for_two_poor_ones():
 
 def test_asking_whether_a_track_could_be_a_face_changes_nothing():
     track = Track(0, observed(0, 0), 0)
-    before = deepcopy(vars(track))
+    before = pickle.dumps(track)
     assert not track.could_be(observed(0, 0.03, person=1, scene_level=200))
-    np.testing.assert_equal(vars(track), before)
+    assert pickle.dumps(track) == before
