@@ -14,7 +14,10 @@ from ddfa_rt.model_folder import ModelFolder
 from ddfa_rt.morphable.action_units import action_units
 from ddfa_rt.morphable.bending import PINS, bend
 from ddfa_rt.morphable.face_model import BLENDSHAPES, FaceModel
+from ddfa_rt.morphable.head import Head, head_vertices
 from ddfa_rt.morphable.layout import COVER, EXPRESSION, IRISES, PARAMETER_COUNT, PART_SIZES, SHAPE
+from ddfa_rt.morphable.mediapipe_points import mediapipe_points
+from ddfa_rt.morphable.mesh_data import mesh_data
 from ddfa_rt.morphable.outline import march_jaw
 from ddfa_rt.morphable.points import place_landmarks, place_one
 from ddfa_rt.morphable.regions import EYES, LIDS
@@ -76,6 +79,22 @@ class Face:
     def vertices_mm(self) -> Float32Array:
         """(V, 3) in the head's own frame."""
         return self._in_head(self.vertices)
+
+    @property
+    def regions(self) -> dict[str, Int32Array]:
+        """A new dict of names such as "lips" and "left_eye", to vertex numbers. docs/effects.md lists them."""
+        return dict(mesh_data("regions"))
+
+    @cached_property
+    def head(self) -> Head:
+        """The whole head, with skull, ears, neck, teeth and tongue. Its first vertices are `vertices`."""
+        points = head_vertices(self.face_model, self.parameters, self.vertices)
+        return Head(points, self._in_head(points))
+
+    @cached_property
+    def mediapipe_landmarks(self) -> Float32Array:
+        """(478, 3) pixels in MediaPipe's numbering, irises included."""
+        return read_only(mediapipe_points(self.face_model, self.parameters, self.vertices, self.landmarks, self.irises))
 
     @cached_property
     def landmarks_mm(self) -> Float32Array:

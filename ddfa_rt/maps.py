@@ -4,19 +4,19 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from ddfa_rt.base import geometry
 from ddfa_rt.base.arrays import Float32Array, ImageLike, UInt8Array
 from ddfa_rt.base.rasteriser import FAR, render, render_window
 from ddfa_rt.face import Face
-from ddfa_rt.images import Frame, as_bgr
+from ddfa_rt.images import Frame
 from ddfa_rt.model_folder import open_model
 from ddfa_rt.morphable.cover import vertex_cover
 from ddfa_rt.morphable.mesh_data import mesh_data
 from ddfa_rt.render import strokes
+from ddfa_rt.render.gathering import GatheredTexture
 from ddfa_rt.render.ordering import far_to_near
 from ddfa_rt.render.unwrapping import unwrap
 
-__all__ = ["depth_map", "pncc_map", "uv_mask", "uv_template", "uv_texture", "visibility_map"]
+__all__ = ["GatheredTexture", "depth_map", "pncc_map", "uv_mask", "uv_template", "uv_texture", "visibility_map"]
 
 TEMPLATE_TINTS = {
     ("skin",): (215, 225, 240),
@@ -28,24 +28,25 @@ TEMPLATE_TINTS = {
 }  # BGR
 
 
-def depth_map(faces: Iterable[Face], shape: tuple[int, ...]) -> Float32Array:
+def depth_map(faces: Iterable[Face], shape: tuple[int, ...], *, head: bool = False) -> Float32Array:
     """Render how far away the faces are.
 
     Args:
         faces: Those of one image.
         shape: That image's height and width. Any more numbers are ignored, so `image.shape` serves.
+        head: Whether to render whole heads, which hide whatever is worn behind them.
 
     Returns:
         (H, W) millimetres along the camera's axis; NaN where there is no face.
     """
     nearest = np.full(shape[:2], FAR)
     for face in faces:
-        depth = face.vertices_mm @ face.pose.rotation[2] + face.pose.position_mm[2]
-        np.minimum(
-            nearest,
-            render(np.column_stack([face.vertices[:, :2], depth]), face.triangles, face.vertices, shape)[1],
-            out=nearest,
+        mesh = face.head if head else face
+        away = mesh.vertices_mm @ face.pose.rotation[2] + face.pose.position_mm[2]
+        window, _, depth = render_window(
+            np.column_stack([mesh.vertices[:, :2], away]), mesh.triangles, away[:, None], shape
         )
+        np.minimum(nearest[window], depth, out=nearest[window])
     nearest[nearest == FAR] = np.nan
     return nearest
 
@@ -127,37 +128,20 @@ def uv_template(size: int = 1024) -> UInt8Array:
     return np.asarray((template + canvas) / 2, np.uint8)
 
 
-def uv_texture(image: Frame | ImageLike, face: Face, size: int = 512) -> UInt8Array:
-    """Unwrap a face's skin. Where it faces away from the camera, it takes the colour of the other side.
+def uv_texture(image: Frame | ImageLike, face: Face, size: int | None = None, *, head: bool = False) -> UInt8Array:
+    """Unwrap a face's skin from one view. `GatheredTexture` takes many.
+
+    Where the skin is covered or turned away, it takes the colour of the other side, or else of the skin around.
 
     Args:
         image: The one in which the face was found.
         face: The face to unwrap.
-        size: The texture's side in pixels.
+        size: The texture's side in pixels; by default 512, or 1024 for a head.
+        head: Whether to unwrap the whole head, for `face.head.uv`.
 
     Returns:
         (size, size, 3) BGR for `face.uv`.
     """
-    model = face.face_model
-    away = model.directions(model.face.mean) @ geometry.rotation(face.parameters)[2]
-    hidden = np.clip(np.minimum(4 * (away + 0.35), 3 * (away - away[model.mirror_twins])), 0, 1)
-    flat = np.column_stack([face.uv * size - 0.5, np.zeros(len(face.uv))])
-    both_ways = np.concatenate([face.triangles, face.triangles[:, ::-1]])
-    own, depth = render(flat, both_ways, face.vertices, (size, size))
-    twin, _ = render(flat, both_ways, np.column_stack([face.vertices[model.mirror_twins, :2], hidden]), (size, size))
-    photo = as_bgr(image)
-    texture = _sample(photo, own) * (1 - twin[..., 2:]) + _sample(photo, twin) * twin[..., 2:]
-    texture[depth == FAR] = np.median(texture[depth < FAR], axis=0)  # Filtering reads a little beyond the mesh's edge.
-    return np.asarray(texture + 0.5, np.uint8)
-
-
-def _sample(photo: UInt8Array, points: Float32Array) -> Float32Array:
-    """Bilinear."""
-    x, y = (np.clip(points[..., axis], 0, photo.shape[1 - axis] - 1) for axis in (0, 1))
-    x0, y0, x1, y1 = x.astype(int), y.astype(int), np.ceil(x).astype(int), np.ceil(y).astype(int)
-    wx, wy = (x % 1)[..., None], (y % 1)[..., None]
-    return np.asarray(
-        (photo[y0, x0] * (1 - wx) + photo[y0, x1] * wx) * (1 - wy)
-        + (photo[y1, x0] * (1 - wx) + photo[y1, x1] * wx) * wy,
-        np.float32,
-    )
+    texture = GatheredTexture(size, head=head)
+    texture.add(image, face)
+    return texture.image()

@@ -1,4 +1,4 @@
-"""Pin 3D glasses to each face, through its metric pose and the camera's projection.
+"""Pin 3D glasses to each face, through its metric pose and the camera's projection. The head hides their far side.
 
 python demos/glasses.py [SOURCE]
 """
@@ -9,7 +9,10 @@ import cv2
 import numpy as np
 
 import ddfa_rt
+from ddfa_rt.maps import depth_map
 from ddfa_rt.outputs import Window
+
+SUNK_MM = 3  # The frame may press this far into the skin and still show.
 
 
 def glasses(face: ddfa_rt.Face) -> list[np.ndarray]:
@@ -23,19 +26,26 @@ def glasses(face: ddfa_rt.Face) -> list[np.ndarray]:
             [side * (33 + 25 * np.cos(angles)), 4 + 18 * np.sin(angles), 5 + 5 * np.cos(angles)]
         )
         curves.append(rim)
-        if side * face.pose.yaw_deg < 12:  # Else the head hides this arm.
-            ear = points[jaw_top] + [side * 4, -6, 15]
-            curves.append(np.array([rim[0], [0.95 * ear[0], rim[0, 1] - 4, rim[0, 2] + 8], ear]))
+        ear = points[jaw_top] + [side * 5, -4, 22]
+        hinge = [0.95 * ear[0], rim[0, 1] - 4, rim[0, 2] + 8]
+        tip = np.add(ear, [-side * 4, 22, 20])
+        curves.append(np.vstack([rim[0], np.linspace(hinge, ear, 30), np.linspace(ear, tip, 10)]))
     return curves
 
 
-def dress(image: np.ndarray, face: ddfa_rt.Face) -> None:
+def dress(image: np.ndarray, face: ddfa_rt.Face, heads_mm: np.ndarray) -> None:
+    """`heads_mm` is the depth of the heads at each pixel."""
     head_to_pixels = face.camera.projection_matrix() @ face.pose.matrix
     thickness = max(round((face.box[3] - face.box[1]) / 45), 1)
     for curve in glasses(face):
         projected = np.column_stack([curve, np.ones(len(curve))]) @ head_to_pixels.T
-        sixteenths = np.round(16 * projected[:, :2] / projected[:, 2:]).astype(np.int32)
-        cv2.polylines(image, [sixteenths], False, (40, 30, 200), thickness, cv2.LINE_AA, shift=4)
+        pixels, depths = projected[:, :2] / projected[:, 2:], projected[:, 2]
+        columns, rows = np.clip(pixels.round().astype(int), 0, np.subtract(heads_mm.shape[::-1], 1)).T
+        hidden = heads_mm[rows, columns] < depths - SUNK_MM
+        pieces = np.stack([pixels[:-1], pixels[1:]], 1)[~(hidden[:-1] | hidden[1:])]
+        cv2.polylines(
+            image, list(np.round(16 * pieces).astype(np.int32)), False, (40, 30, 200), thickness, cv2.LINE_AA, shift=4
+        )
 
 
 def main(name: str = "0") -> None:
@@ -43,8 +53,10 @@ def main(name: str = "0") -> None:
     with ddfa_rt.read_video(source) as video, Window("glasses") as window:
         tracker = ddfa_rt.Tracker()
         for frame in video:
-            for face in tracker.update(frame):
-                dress(frame.image, face)
+            faces = tracker.update(frame)
+            heads_mm = depth_map(faces, frame.image.shape, head=True)
+            for face in faces:
+                dress(frame.image, face, heads_mm)
             window.show(frame.image, frame.time_s)
             if window.dismissed:
                 break

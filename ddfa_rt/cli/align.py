@@ -36,6 +36,7 @@ def align(
         ),
     ] = None,
     ply: Annotated[str | None, Option(metavar="PATH", help="The same, as .ply.")] = None,
+    head: Annotated[bool, Option("--head", help="Put the whole head in --obj and --ply, not only the face.")] = False,
     style: shared.Styles = shared.DEFAULT_STYLES,
     overwrite: shared.Overwrite = False,
 ) -> None:
@@ -46,6 +47,8 @@ def align(
     from ddfa_rt.outputs.base import close_all
     from ddfa_rt.outputs.meshes import mesh_files
 
+    if head and not (obj or ply):
+        raise ValueError("--head is for --obj and --ply. Add one, or leave it out.")
     places = find_photos(sources, [target for target in (output, obj, ply) if target])
     photos, inputs = list(places), identities(places)
     overlays = output_names(output, places.values(), OVERLAY_SUFFIXES, ".png")
@@ -63,7 +66,7 @@ def align(
                 write_image(pending, draw(frame, faces, style=styles), overlays[frame.index].suffix)
         for face, path in ((face, further_mesh(names[frame.index], face.id)) for face in faces for names in meshes):
             check_outputs(mesh_files(path), inputs, overwrite)
-            outputs.save_mesh(path, face, frame, overwrite=overwrite)
+            outputs.save_mesh(path, face, frame, head=head, overwrite=overwrite)
 
     def report(photo: Path, error: Exception, kind: str) -> None:
         message = str(error) if str(error).startswith(str(photo)) else f"{photo}: {error}"

@@ -40,6 +40,7 @@ def track(
         str | None, Option(metavar="FILE", help="A CSV of each person's counts and PERCLOS; - for standard output.")
     ] = None,
     glb: Annotated[Path | None, Option(metavar="FILE", help="An animated glTF with 52 morph targets.")] = None,
+    head: Annotated[bool, Option("--head", help="Put the whole head in --glb, not only the face.")] = False,
     plot: Annotated[
         Path | None, Option(metavar="FILE", help="A chart of pose, blinks, mouth and events, as .png, .svg or .pdf.")
     ] = None,
@@ -80,6 +81,8 @@ def track(
 
     if vmc is None and (avatar or shapes):
         raise ValueError("--avatar and --shapes are for --vmc. Add that, or leave them out.")
+    if head and glb is None:
+        raise ValueError("--head is for --glb. Add that, or leave it out.")
     if calibration and vmc is None and opentrack is None:
         raise ValueError("--calibration is for --vmc and --opentrack. For tables there is --neutral.")
     saved = outputs.Calibration.load(calibration) if calibration else None
@@ -102,7 +105,7 @@ def track(
             (jsonl, partial(outputs.JsonlWriter, **table)),
             (events, outputs.EventWriter),
             (people, outputs.PeopleWriter),
-            (glb, outputs.GltfWriter),
+            (glb, partial(outputs.GltfWriter, head=head)),
             (plot, outputs.PlotWriter),
             (save_calibration, outputs.CalibrationWriter),
         ]

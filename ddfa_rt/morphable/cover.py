@@ -16,6 +16,11 @@ def vertex_cover(model: FaceModel, cover: Float32Array) -> Float32Array:
     return np.asarray(np.einsum("kv,kv->v", cover[nearest], weights))
 
 
+def nearby_cover(model: FaceModel, cover: Float32Array) -> Float32Array:
+    """(V,) the highest such chance near each vertex."""
+    return np.asarray(cover[_neighbours(model)[0]].max(0))
+
+
 @lru_cache(maxsize=4)
 def _neighbours(model: FaceModel) -> tuple[Int32Array, Float32Array]:
     """Modified Shepard weights, which reach 0 as a point stops being a neighbour, so that the result has no steps."""

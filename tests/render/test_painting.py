@@ -4,7 +4,6 @@ from PIL import Image
 
 import ddfa_rt
 from ddfa_rt import maps
-from ddfa_rt.morphable.mesh_data import mesh_data
 
 BLUE = 255, 0, 0
 
@@ -96,8 +95,8 @@ def test_a_pillow_image_is_rgba_and_a_texture_needs_alpha(portrait, face):
     ("name", "landmarks"),
     [("lips", range(48, 68)), ("left_eye", range(42, 48)), ("right_brow", range(17, 22)), ("nose", range(27, 36))],
 )
-def test_a_region_holds_its_landmarks(model, name, landmarks):
-    region, points = model.face_model.mean[mesh_data("regions")[name]], model.face_model.landmarks.mean[landmarks]
+def test_a_region_holds_its_landmarks(model, face, name, landmarks):
+    region, points = model.face_model.mean[face.regions[name]], model.face_model.landmarks.mean[landmarks]
     gaps = np.linalg.norm(region[:, None] - points, axis=2)
     assert gaps.min(0).max() < 5
     assert gaps.min(1).max() < 25
