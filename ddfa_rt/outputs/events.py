@@ -95,12 +95,12 @@ class Events(Output):
                 self.close()
             self._interval_s = max(frame.time_s - self._time_s, 0)
         self._time_s = frame.time_s
-        for person in self._watches.keys() - {face.id for face in faces}:
+        for person in self._watches.keys() - {face.person for face in faces}:
             self._note(person, self._watches.pop(person).end(frame.time_s, lost=True))
         for face in faces:
-            if face.id not in self._watches:
-                self._watches[face.id] = _Watch(self.people.setdefault(face.id, PersonSummary()), first)
-            self._note(face.id, self._watches[face.id].see(face, frame.time_s, self._interval_s))
+            if face.person not in self._watches:
+                self._watches[face.person] = _Watch(self.people.setdefault(face.person, PersonSummary()), first)
+            self._note(face.person, self._watches[face.person].see(face, frame.time_s, self._interval_s))
 
     def close(self) -> None:
         for person, watch in self._watches.items():

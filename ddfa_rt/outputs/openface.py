@@ -27,6 +27,7 @@ GROUPS = (
     ([f"eye_lmk_{axis}_{number}" for axis in "xy" for number in range(56)], 2),
     ([f"eye_lmk_{axis}_{number}" for axis in "XYZ" for number in range(56)], 1),
     ([f"{part}_visibility" for part in PARTS], 2),
+    (["person"], 0),
 )
 MEASURES = [name for names, _ in GROUPS for name in names]
 DECIMALS = np.array([decimals for names, decimals in GROUPS for _ in names], np.uint8)
@@ -56,5 +57,6 @@ def measures(face: Face, adjusted: Callable[[Head], Head]) -> FloatArray:
         units[_BY_NUMBER] >= PRESENT,
         eye_landmarks(face, in_camera),
         part_visibility(face),
+        face.person,
     )
     return np.concatenate(parts, axis=None)

@@ -52,10 +52,10 @@ class PlotWriter(FileOutput):
                 for names in PANELS.values()
                 for name in names
             ]
-            unbroken = self._last_seen.get(face.id) == self._written - 1
+            unbroken = self._last_seen.get(face.person) == self._written - 1
             rows = [[frame.time_s, *values]] if unbroken else [[np.nan] * (1 + len(values)), [frame.time_s, *values]]
-            self._rows.setdefault(face.id, bytearray()).extend(np.array(rows, np.float32).tobytes())
-            self._last_seen[face.id] = self._written
+            self._rows.setdefault(face.person, bytearray()).extend(np.array(rows, np.float32).tobytes())
+            self._last_seen[face.person] = self._written
 
     def _finish(self) -> None:
         from matplotlib.figure import Figure

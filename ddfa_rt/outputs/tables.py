@@ -67,7 +67,7 @@ class TableWriter(TextOutput):
     def _lines(self, frame: Frame, faces: Sequence[Face]) -> str: ...
 
     def _adjusted(self, frame: Frame, face: Face, head: Head) -> Head:
-        return head if self._neutrals is None else self._neutrals[face.id].apply(head, frame.time_s)
+        return head if self._neutrals is None else self._neutrals[face.person].apply(head, frame.time_s)
 
     def _commit(self, *, whole: bool) -> Path | None:
         if self._options is None:
@@ -130,6 +130,7 @@ def _record(face: Face, head: Head) -> dict[str, Any]:
     pose = Pose(head.rotation, head.position_mm)
     return {
         "id": face.id,
+        "person": face.person,
         "confidence": round(face.confidence, 3),
         "box": rounded(face.box, 2),
         "pose": {

@@ -69,7 +69,7 @@ def draw(
 
 
 def _colour(face: Face) -> strokes.Colour:
-    return COLOURS[face.id % len(COLOURS)]
+    return COLOURS[face.person % len(COLOURS)]
 
 
 def _size(face: Face) -> float:
@@ -106,7 +106,7 @@ def _gaze(overlay: UInt8Array, face: Face) -> None:
 
 def _number(overlay: UInt8Array, face: Face) -> None:
     """Above the face's corner, and moved inside the image where it would leave it."""
-    tag = _tag(face.id, _colour(face), min(max(4 * round(_size(face) / 24), 12), 96))[
+    tag = _tag(face.person, _colour(face), min(max(4 * round(_size(face) / 24), 12), 96))[
         : len(overlay), : overlay.shape[1]
     ]
     height, width = tag.shape[:2]

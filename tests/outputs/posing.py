@@ -9,7 +9,7 @@ from ddfa_rt.base import geometry
 from ddfa_rt.face import make_face
 
 
-def posed(face, turn_deg=(0, 0, 0), shift=(0, 0), *, number=7, scale=1, hidden=slice(0), **blendshapes):
+def posed(face, turn_deg=(0, 0, 0), shift=(0, 0), *, number=7, person=None, scale=1, hidden=slice(0), **blendshapes):
     """The mean face in the middle of the portrait's frame, turned about the camera's axes.
 
     A blendshape's name without its side moves both.
@@ -22,7 +22,7 @@ def posed(face, turn_deg=(0, 0, 0), shift=(0, 0), *, number=7, scale=1, hidden=s
     made = make_face(number, 0.9, parameters, face._model, face._view, None)
     visibility = made.visibility.copy()
     visibility[hidden] = 0.1
-    vars(made)["visibility"] = visibility
+    vars(made).update(visibility=visibility, person=number if person is None else person)
     return made
 
 

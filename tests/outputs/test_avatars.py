@@ -196,3 +196,4 @@ def test_the_senders_return_to_the_user_and_do_not_flit(face):
     assert followed(([poster, user], 2), ([poster], 5), ([poster, user_again], 2)) == "00---1133"
     assert followed(([poster], 2), ([poster, user], 4)) == "111100"
     assert followed(([user], 1), ([user, friend], 6)) == "0" * 7
+    assert followed(([poster, user], 1), ([poster, posed(face, number=0, person=9, scale=0.4)], 2)) == "000"

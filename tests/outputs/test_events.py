@@ -102,3 +102,8 @@ def test_each_person_has_their_own_rows_and_marks(tmp_path, portrait, face):
     people = csv.DictReader((tmp_path / "b").read_text().splitlines())
     assert [(row["blinks"], row["mean_blink_s"]) for row in people] == [("0", ""), ("2", "0.1")]
     assert (tmp_path / "c.svg").read_text(encoding="utf-8").count("blink × 2") == 1
+
+
+def test_someone_who_returns_keeps_their_totals(acted):
+    visits = [[(2, how), (2, how | {"eyeBlink": 1}), (2, how), (5, None)] for how in ({}, {"number": 8, "person": 7})]
+    assert {person: totals.counts["blink"] for person, totals in acted(*visits[0], *visits[1]).people.items()} == {7: 2}

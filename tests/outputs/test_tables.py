@@ -103,3 +103,9 @@ def test_eye_landmarks_are_numbered_as_openfaces(rows, portrait):
 def test_each_part_has_its_visibility(rows, face):
     (row,) = rows([posed(face, hidden=np.r_[42:48, 48:58])])
     assert [row[f"{part}_visibility"] for part in ("left_eye", "right_eye", "mouth")] == [0.1, 1, 0.55]
+
+
+def test_someone_who_returns_is_one_person_with_one_rest(rows, face):
+    first, again = posed(face, number=0, mouthSmile=0.2), posed(face, number=5, person=0, mouthSmile=0.6)
+    *_, empty, row = rows([first], [first], [], [again], neutral=True)
+    assert (empty["person"], row["face_id"], row["person"], row["mouthSmileLeft"]) == (-1, 5, 0, 0.5)
