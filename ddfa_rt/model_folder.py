@@ -18,7 +18,7 @@ from ddfa_rt.networks.architecture import Architecture
 from ddfa_rt.networks.weights import Weights
 
 FORMAT = 3
-MANIFEST = "model.json"
+MANIFEST, BENDING = "model.json", "bending.npz"
 SHIPPED = Path(__file__).parent / "model"
 
 ModelName = str | os.PathLike[str] | None
@@ -45,15 +45,17 @@ class ModelFolder:
             raise ValueError(f"{path / MANIFEST} is damaged ({error!r}).") from None
         self.face_model = FaceModel.load(io.BytesIO(self.read("face_model.npz")))
 
+    def arrays(self, name: str) -> dict[str, Any]:
+        with np.load(io.BytesIO(self.read(f"{name}.npz"))) as archive:
+            return dict(archive)
+
     def weights(self, network: str) -> Weights:
-        with np.load(io.BytesIO(self.read(f"{network}.npz"))) as archive:
-            return {name: archive[name].astype(np.float32) for name in archive}
+        return {name: array.astype(np.float32) for name, array in self.arrays(network).items()}
 
     @cached_property
     def bending(self) -> Bending:
         """Only a model with a close look has one."""
-        with np.load(io.BytesIO(self.read("bending.npz"))) as archive:
-            return Bending(**archive)
+        return Bending(**self.arrays(Path(BENDING).stem))
 
     def files(self) -> dict[str, bytes]:
         return {name: self.read(name) for name in self._digests}

@@ -12,7 +12,7 @@ from tqdm.contrib.logging import logging_redirect_tqdm
 from typer import Argument, Option
 
 from ddfa_rt.cli import usable_cores
-from ddfa_rt.networks.architecture import Architecture
+from ddfa_rt.networks.architecture import Architecture, CloseLook
 from ddfa_rt.training.learners import CostName
 
 
@@ -50,6 +50,15 @@ def train(
     credits: Annotated[
         Path | None, Option(metavar="FILE", help="A credit a line, for model.json. [default: DATA/credits.txt]")
     ] = None,
+    landmarker: Annotated[
+        Path | None,
+        Option(
+            metavar="FILE",
+            exists=True,
+            dir_okay=False,
+            help="Train a close look too, taught by this face_landmarker.task.",
+        ),
+    ] = None,
     teacher_python: Annotated[
         str | None, Option(metavar="PATH", help="Label with this Python, which has ddfa-rt[mediapipe].")
     ] = None,
@@ -60,7 +69,7 @@ def train(
     from ddfa_rt.model_folder import MANIFEST, open_model
     from ddfa_rt.training import pipeline, provenance
     from ddfa_rt.training.recipe import Recipe
-    from ddfa_rt.training.workspace import Workspace
+    from ddfa_rt.training.workspace import SCAN, Workspace
 
     if not re.fullmatch(r"cpu|cuda(:\d+)?", device):
         raise ValueError(f"--device is {device!r}; expected cpu, cuda or cuda:N.")
@@ -74,6 +83,13 @@ def train(
         recipe = replace(recipe, architecture=Architecture.paper())
     if recipe_file:
         recipe = recipe.changed_by_file(recipe_file)
+    if landmarker:
+        if not (data / SCAN).is_file():
+            raise FileNotFoundError(
+                f"A close look needs the scanned head {data / SCAN}. docs/training.md describes it."
+            )
+        look = recipe.architecture.close_look or CloseLook()
+        recipe = replace(recipe, architecture=replace(recipe.architecture, eyes=None, close_look=look))
     options: list[tuple[object, dict[str, Any]]] = [
         (seed, {"seed": seed}),
         (cost, {"cascade": {"cost": {"name": cost}}}),
@@ -86,9 +102,13 @@ def train(
             recipe = recipe.changed(change)
     logging.basicConfig(format="%(asctime)s %(message)s", datefmt="%H:%M:%S")
     logging.getLogger("ddfa_rt").setLevel(logging.INFO)
+    if not (start or recipe.architecture.close_look):
+        logging.getLogger(__name__).info(
+            "Without --landmarker, the model gets no close look and sees little expression."
+        )
     with logging_redirect_tqdm():
         finished = pipeline.train(
-            Workspace(data, work, workers, device),
+            Workspace(data, work, workers, device, landmarker),
             recipe,
             out or work / "model",
             only=None if only is None else only.split(","),

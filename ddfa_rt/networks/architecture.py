@@ -82,7 +82,7 @@ class CloseLook(NamedTuple):
         ((19, 24, 27, 2, 14, 57, 8),), False, 168.0, 64, (*_CLOSE_LAYERS, Convolution(128, stride=2)), 160
     )
     eyes: Crop = Crop(EYE_LANDMARKS, False, 46.0, 32, _CLOSE_LAYERS, 64)
-    mouth: Crop = Crop(((48, 54, 51, 57),), True, 88.0, 48, (*_CLOSE_LAYERS, Convolution(128, stride=2)), 96)
+    mouth: Crop = Crop(((48, 54, 51, 57),), True, 88.0, 48, (*_CLOSE_LAYERS, Convolution(128, stride=2)), 144)
     hidden: int = 192
     unit_mm: float = 4.0  # Of the positions that it gives.
     # The sines of the eyes' turn at an eyeLook blendshape of 1.
@@ -197,9 +197,9 @@ class Architecture:
         Convolution(48),
     )
     detector_faces: FaceSizes = FORMAT_2["detector_faces"]
-    eyes: Helper | None = FORMAT_2["eyes"]  # With None, the stages' own reading of the eyes stands.
+    eyes: Helper | None = None  # Only models of format 2 have one.
     eye_mm: float = FORMAT_2["eye_mm"]  # How much of the face each eye's crop spans.
-    close_look: CloseLook | None = None
+    close_look: CloseLook | None = None  # With None, the stages' own reading of the expression stands.
     # The slope and shift that calibrate the logit of the confidence, for a fit from a caller's box.
     box_calibration: tuple[float, ...] = FORMAT_2["box_calibration"]
     person: Helper | None = None  # The descriptor behind `Face.person`. With None, that is the face's id.

@@ -16,7 +16,7 @@ from typing import Any
 import cv2
 
 from ddfa_rt.base.extras import require
-from ddfa_rt.model_folder import ModelFolder, write_model
+from ddfa_rt.model_folder import BENDING, ModelFolder, write_model
 from ddfa_rt.training import provenance
 from ddfa_rt.training.journal import Journal
 from ddfa_rt.training.recipe import Recipe
@@ -86,7 +86,11 @@ def _applies(name: str, recipe: Recipe, base: ModelFolder | None) -> bool:
 def _model_files(run: Run, journal: Journal, steps: list[str]) -> dict[str, bytes]:
     workspace, architecture, base = run.workspace, run.recipe.architecture, run.base
     if base:
-        dropped = base.architecture.helpers.keys() - architecture.helpers.keys()
+        dropped = {*base.architecture.helpers, *base.architecture.passes()} - {
+            *architecture.helpers,
+            *architecture.passes(),
+        }
+        dropped |= set() if architecture.close_look else {Path(BENDING).stem}
         files = {name: content for name, content in base.files().items() if Path(name).stem not in dropped}
     else:
         made = {"face_model.npz": "face-model", "fitter.npz": "fit"}
@@ -106,6 +110,10 @@ def _model_files(run: Run, journal: Journal, steps: list[str]) -> dict[str, byte
 
             for network, weights in _resolve(str(step.export))(run).items():
                 files |= network_files(architecture, network, weights)
+    if architecture.close_look and BENDING not in files:
+        from ddfa_rt.training.shape.bending import bending_file
+
+        files[BENDING] = bending_file(run.face_model)
     return files
 
 
@@ -139,6 +147,7 @@ def _delegate(python: str, run: Run) -> None:
         recipe.write_text(json.dumps(run.recipe.to_json()), encoding="utf-8")
         options = {"only": run.step, "work": workspace.work, "recipe": recipe, "workers": workspace.workers}
         options |= {"minutes": (run.deadline - time.monotonic()) / 60} | ({"base": run.base.path} if run.base else {})
+        options |= {"landmarker": workspace.landmarker} if workspace.landmarker else {}
         line = [python, "-m", "ddfa_rt", "train", *(f"--{name}={value}" for name, value in options.items())]
         if subprocess.run([*line, "--", workspace.data]).returncode:
             raise RuntimeError(

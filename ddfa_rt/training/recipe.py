@@ -9,19 +9,25 @@ from typing import Any
 
 from ddfa_rt.model_folder import FORMAT
 from ddfa_rt.networks.architecture import Architecture
-from ddfa_rt.training.labels.settings import CorpusSettings, FitSettings, TeacherSettings
+from ddfa_rt.training.labels.settings import (
+    CorpusSettings,
+    FitSettings,
+    LandmarkerSettings,
+    RestSettings,
+    TeacherSettings,
+)
 from ddfa_rt.training.learners.settings import (
     CalibrationSettings,
     CascadeSettings,
+    CloseLookSettings,
     DetectorSettings,
-    EyeSettings,
     NoseSettings,
     RefinerSettings,
     Schedule,
     SelfLabelSettings,
 )
 from ddfa_rt.training.shape.settings import FaceModelSettings
-from ddfa_rt.training.synthesis.settings import SampleSettings
+from ddfa_rt.training.synthesis.settings import ReexpressionSettings, SampleSettings
 
 
 @dataclass(frozen=True)
@@ -36,7 +42,10 @@ class Recipe:
     self_label: SelfLabelSettings = field(default_factory=SelfLabelSettings)
     cascade: CascadeSettings = field(default_factory=CascadeSettings)
     detector: DetectorSettings = field(default_factory=DetectorSettings)
-    eyes: EyeSettings = field(default_factory=EyeSettings)
+    landmarker: LandmarkerSettings = field(default_factory=LandmarkerSettings)
+    rest: RestSettings = field(default_factory=RestSettings)
+    reexpression: ReexpressionSettings = field(default_factory=ReexpressionSettings)
+    close_look: CloseLookSettings = field(default_factory=CloseLookSettings)
     refiner: RefinerSettings = field(default_factory=RefinerSettings)
     nose: NoseSettings = field(default_factory=NoseSettings)
     calibration: CalibrationSettings = field(default_factory=CalibrationSettings)

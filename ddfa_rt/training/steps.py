@@ -28,6 +28,8 @@ _SAMPLES = ("seed", "corpus", "samples")
 _STAGES = _sizes("stages", "crop_", "anchors", "patch", "guide_modes", "pncc_", "paf_", "hidden", "output_gains")
 _CASCADE = (*_SAMPLES, *_STAGES, "cascade", "self_label")
 
+_CLOSE = ("architecture.close_look", "landmarker")
+
 STEPS = {
     "label": Step(
         "labels.teacher:label", ("teacher",), (), ("scenes.npz", "teacher.npz", "teacher"), needs_teacher=True
@@ -65,12 +67,30 @@ STEPS = {
         ("cascade.pt", "self_labels.npz"),
         "learners.stages:export_stages",
     ),
-    "eyes": Step(
-        "learners.eyes:train_eyes",
-        (*_SAMPLES, "eyes", *_STAGES, *_sizes("eye")),
-        ("fit", "self-label", "cascade"),
-        ("eyes.pt",),
-        "learners.eyes:export_eyes",
+    "landmarker": Step(
+        "labels.landmarker:label_photos", (*_CLOSE, "teacher"), (), ("landmarker.npz", "landmarker"), needs_teacher=True
+    ),
+    "close-ups": Step(
+        "learners.close_up_steps:make_close_ups",
+        (*_CLOSE, *_STAGES),
+        ("fit", "cascade", "landmarker"),
+        ("close-ups.npy", "close-ups.bytes"),
+    ),
+    "re-express": Step(
+        "learners.close_up_steps:make_takes",
+        (*_CLOSE, *_STAGES, "seed", "corpus", "rest", "reexpression"),
+        ("close-ups",),
+        ("takes.npz", "takes"),
+    ),
+    "read-takes": Step(
+        "labels.landmarker:label_takes", _CLOSE, ("re-express",), ("read-takes.npz", "read-takes"), needs_teacher=True
+    ),
+    "close-look": Step(
+        "learners.close_look:train_close_look",
+        ("architecture.close_look", "seed", "corpus", "rest", "close_look"),
+        ("label", "close-ups", "re-express", "read-takes"),
+        ("close_look.pt", "close_labels.npz"),
+        "learners.close_look:export_close_look",
     ),
     "refiner": Step(
         "learners.refiner:train_refiner",

@@ -16,6 +16,7 @@ from ddfa_rt.base.pending import whole_file
 from ddfa_rt.io.photos import is_photo, read_image
 from ddfa_rt.training.labels.settings import TeacherSettings
 
+SCAN = "heads/ict_facekit.npz"  # In the data folder.
 DIGESTED_BYTES = 1 << 16
 
 
@@ -27,6 +28,7 @@ class Workspace:
     work: Path
     workers: int = 1  # Changes only how long a run takes.
     device: str = "cpu"
+    landmarker: Path | None = None  # MediaPipe's face_landmarker.task, the close look's teacher.
     longest_side: int = TeacherSettings.longest_side
 
     def photos(self) -> list[str]:

@@ -36,7 +36,7 @@ from ddfa_rt.training.synthesis import canvas, profiling
 from ddfa_rt.training.synthesis.samples import new_samplers
 from ddfa_rt.training.workspace import Workspace
 
-NETWORKS = ("cascade", "detector", "eyes", "refiner", "nose")
+NETWORKS = ("cascade", "detector", "refiner", "nose")
 BRIEF = {
     **{name: {"schedule": {"steps": 4, "batch_size": 8}} for name in NETWORKS},
     "cascade": {"schedule": {"steps": 4, "batch_size": 8}, "self_label_at": [0.25], "detector_at": 0.25},
@@ -193,11 +193,11 @@ def test_chosen_steps_go_on_top_of_a_base_model(workspace, model, tmp_path):
     pipeline.train(workspace, recipe, tmp_path / "mine", base=base, only=["fit", "self-label", "refiner"])
     assert abs(Run("", workspace, recipe, base).corpus.yaw[-1]) > 60
     # No step that has run reads these.
-    recipe = recipe.changed({"nose": {"views": 1}, "cascade": {"jolt": 0}, "architecture": {"eyes": None}})
+    recipe = recipe.changed({"nose": {"views": 1}, "cascade": {"jolt": 0}, "architecture": {"close_look": None}})
     pipeline.train(workspace, recipe, tmp_path / "mine", base=base, only=["export"], credits=["Ours"])
     mine = open_model(tmp_path / "mine")
     assert changed_files(mine, base) == {"refiner"}
-    assert base.files().keys() - mine.files().keys() == {"eyes.npz", "eyes.onnx"}
+    assert base.files().keys() - mine.files().keys() == {"close_look.npz", "close_look.onnx", "bending.npz"}
     assert mine.weights("refiner")["head.weight"] == pytest.approx(base.weights("refiner")["head.weight"], abs=0.01)
     assert mine.provenance["credits"] == ["Theirs", "Ours"]
     with pytest.raises(ValueError, match="sizes for the step 'nose'"):

@@ -43,7 +43,6 @@ FREE = RIGID + IDENTITY.stop - IDENTITY.start
 class Fit(NamedTuple):
     parameters: Float32Array  # (257,)
     residual: FloatArray  # (P, 3) mm, in the camera's axes
-    closed: FloatArray  # (2,) 0..1, by the gap between each eye's lids alone
 
 
 @dataclass(frozen=True)
@@ -86,7 +85,7 @@ class Fitter:
         gaps = np.linalg.norm(lower - upper, axis=-1)[:, upper.shape[1] // 2]
         openings = gaps / np.linalg.norm(upper[:, 0] - upper[:, -1], axis=-1)
         closed = np.clip((self.settings.open_eye - openings) / (self.settings.open_eye - self.settings.shut_eye), 0, 1)
-        first = Fit(*self._solve(label, openings, closed), closed)
+        first = Fit(*self._solve(label, openings, closed))
         if not closed.any():
             return first
         looks = dict(zip(BLENDSHAPES, first.parameters[EXPRESSION], strict=True))
@@ -94,7 +93,7 @@ class Fitter:
         blinks = np.clip(closed + self.settings.blink_per_look_down * down - 1, 0, 1) * np.minimum(
             closed / self.settings.barely_closed, 1
         )
-        return Fit(*self._solve(label, openings, blinks), closed)
+        return Fit(*self._solve(label, openings, blinks))
 
     def _solve(self, label: Float32Array, openings: FloatArray, blinks: FloatArray) -> tuple[Float32Array, FloatArray]:
         """Gauss-Newton with each eye's blink given, and the rest of the expression held within 0..1."""

@@ -101,11 +101,10 @@ def _fit_shard(fitter: Fitter, views: Float32Array, pool: ProcessPoolExecutor, w
     found, labels, disagreement = _merged(views, fitter.match.mirror)
     parameters = np.full((len(views), PARAMETER_COUNT), np.nan, np.float32)
     detail = np.zeros((len(views), len(fitter.model.landmark_vertices), 2), np.float32)
-    doubt, closed = np.full(len(views), np.nan), np.full((len(views), 2), np.nan)
+    doubt = np.full(len(views), np.nan)
     if found.any():
         fits = list(pool.map(fitter.fit, labels, chunksize=-(-len(labels) // workers)))
         parameters[found] = [fit.parameters for fit in fits]
         detail[found] = landmark_blend(fitter.model, fitter.match) @ np.array([fit.residual[:, :2] for fit in fits])
         doubt[found] = disagreement / geometry.pixels_per_mm(parameters[found])
-        closed[found] = [fit.closed for fit in fits]
-    return {"parameters": parameters, "detail_mm": detail, "doubt_mm": doubt, "closed": closed}
+    return {"parameters": parameters, "detail_mm": detail, "doubt_mm": doubt}

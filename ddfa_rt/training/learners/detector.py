@@ -11,7 +11,7 @@ from ddfa_rt.fitting.detection.cells import decode
 from ddfa_rt.networks.modules import Detector
 from ddfa_rt.networks.weights import Weights
 from ddfa_rt.training.export import calibrated
-from ddfa_rt.training.labels.corpus import square_of
+from ddfa_rt.training.labels.scenes import square_of
 from ddfa_rt.training.learners.learner import Learner, channels_last, load_average, run_network, starting_from_base
 from ddfa_rt.training.learners.settings import DetectorSettings
 from ddfa_rt.training.recipe import Recipe
@@ -71,7 +71,7 @@ def _loss(detector: nn.Module, collager: Collager, settings: DetectorSettings) -
 @torch.no_grad()
 def _false_alarms(detector: nn.Module, run: Run, step: int) -> np.ndarray:
     """Canvases around whatever the detector takes for a face in the scenes."""
-    settings, canvas, scenes = run.recipe.detector, run.recipe.samples.canvas, run.corpus.scenes
+    settings, canvas, scenes = run.recipe.detector, run.recipe.samples.canvas, run.corpus.scenes.images
     found: list[np.ndarray] = []
     for number in run.random("false alarms", step).permutation(len(scenes)):
         if len(found) >= settings.most_false_alarms:

@@ -3,8 +3,9 @@
 from dataclasses import dataclass, field
 from typing import Literal, get_args
 
+from ddfa_rt.training.labels.settings import RealLabelSettings
 from ddfa_rt.training.learners import CostName
-from ddfa_rt.training.synthesis.settings import CollageSettings
+from ddfa_rt.training.synthesis.settings import CloseSampleSettings, CollageSettings
 
 
 @dataclass(frozen=True)
@@ -113,14 +114,44 @@ class DetectorSettings:
 
 
 @dataclass(frozen=True)
-class EyeSettings:
-    schedule: Schedule = Schedule(steps=12_000, batch_size=128, learning_rate=4e-3, weight_decay=0.05)
-    painted_share: float = 0.35  # Canvases bring winks, with exact labels. The rest are photos, which are sharper.
-    prop_shares: tuple[float, float, float, float] = (0.25, 0.2, 0.2, 0.04)  # Eye shadow, lashes, glasses, infrared.
-    covered_share: float = 0.02
-    misfit: float = 0.16  # The cascade's error, in the units of `disturbed`.
-    self_label_at: tuple[float, ...] = (0.3, 0.6)
-    loss_weights: tuple[float, ...] = (1.8, 0.5, 0.5, 1, 1)
+class CloseLookLoss:
+    """The weight of each part. Distances count in millimetres."""
+
+    expression: float = 14
+    blink: float = 4  # Among the blendshapes, where the others have 1.
+    teacher: float = 3  # Of copying the teacher's own blendshapes, through a head that does not ship.
+    gaze: float = 9
+    points: float = 1.5
+    brows_and_nose: float = 0.35  # Among the points, where the lids, irises and lips have 1.
+    reexpressed_points: float = 0.6  # Against a real photo's.
+    gaps: float = 0.35  # Between the lids, and between the lips.
+    width: float = 0.05  # Of the mouth.
+    radius: float = 0.02
+    cover: float = 3
+
+
+@dataclass(frozen=True)
+class LeakageSettings:
+    yaw_limit_deg: float = 32
+    most_doubt_mm: float = 3
+    take_shards: int = 12
+    ridge: float = 0.002
+
+
+@dataclass(frozen=True)
+class CloseLookSettings:
+    schedule: Schedule = Schedule(steps=20_000, batch_size=128, learning_rate=3e-3, weight_decay=0.05)
+    relabel_at: tuple[float, ...] = (0.1, 0.25, 0.6)  # The shares of the steps at which it relabels the real photos.
+    translation_steps: int = 4_000
+    labels: RealLabelSettings = field(default_factory=RealLabelSettings)
+    samples: CloseSampleSettings = field(default_factory=CloseSampleSettings)
+    loss: CloseLookLoss = field(default_factory=CloseLookLoss)
+    leakage: LeakageSettings = field(default_factory=LeakageSettings)
+    # Photos seldom show the rarer actions, so it learns to read those faintly. On export each logit is raised until
+    # either limit is met. A limit is a share of photos, and the value that they may read over.
+    strongest: tuple[float, float] = (0.002, 0.85)  # Of all the photos.
+    resting_alarms: tuple[float, float] = (0.04, 0.2)  # Of the resting ones.
+    most_lift: float = 1.2
 
 
 @dataclass(frozen=True)

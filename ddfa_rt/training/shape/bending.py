@@ -1,5 +1,7 @@
 """Work out how the mesh follows each landmark that the close look moves."""
 
+import io
+
 import numpy as np
 from scipy import sparse
 from scipy.sparse.linalg import splu
@@ -9,6 +11,11 @@ from ddfa_rt.morphable.face_model import FaceModel
 from ddfa_rt.training.shape import anatomy
 
 STIFFNESS = 1.0  # Against stretching. With none, the skin would rise to a point at each pin.
+
+
+def bending_file(model: FaceModel) -> bytes:
+    np.savez_compressed(file := io.BytesIO(), **bending_of(model)._asdict())
+    return file.getvalue()
 
 
 def bending_of(model: FaceModel) -> Bending:

@@ -57,14 +57,6 @@ class Painter:
             photo, share * (self.settings.yaw_limit_deg - abs(corpus.yaw[photo])), random.normal(0, 14 - 6 * share)
         )
 
-    def any_eyes(self) -> Canvas:
-        """Mostly little turned, often from the sharper photos, and often with an eye or both shut."""
-        random, corpus = self.random, self.corpus
-        sharp = random.random() < 0.3 and corpus.pick("sharp", random)
-        photo = sharp or corpus.pick("taught", random) or 0
-        more_yaw_deg = random.random() ** 2.5 * (self.settings.yaw_limit_deg - abs(corpus.yaw[photo]))
-        return self.canvas(photo, more_yaw_deg, random.normal(0, 8), shut_share=0.75)
-
     def turned_away(self) -> UInt8Array:
         """A head from so far behind that only a cheek, an ear and hair show."""
         turned = np.nan_to_num(np.abs(self.corpus.yaw), nan=-1)
@@ -134,7 +126,7 @@ class Painter:
     def _backdrop(self) -> UInt8Array:
         if self.random.random() < 0.3:
             return np.full((self.settings.size, self.settings.size), self.random.integers(256), np.uint8)
-        return self.corpus.backdrop(self.settings.size, self.random)
+        return self.corpus.scenes.backdrop(self.settings.size, self.random)
 
 
 def _nose_direction(model: FaceModel) -> FloatArray:

@@ -45,7 +45,7 @@ class Collager:
             size = self._face_size()
             image = self._place(grey, self.corpus.labels[photo], random.uniform(10, self._size - 10, 2), size, cells)
         else:
-            image = self.corpus.backdrop(self._size, random, zoom=2)
+            image = self.corpus.scenes.backdrop(self._size, random, zoom=2)
             # Parts of a face that belongs to a coarser level are no face.
             huge = random.random() < self._settings.huge_share
             place = self._size / 4 + 1
@@ -63,7 +63,7 @@ class Collager:
                 patch = face.image if is_face else self.sampler.no_face(face)
                 if random.random() < self._settings.occluded_share:
                     patch = augment.occlude(
-                        patch, self.corpus.backdrop(self._canvas.size, random), self._canvas.face_size, random
+                        patch, self.corpus.scenes.backdrop(self._canvas.size, random), self._canvas.face_size, random
                     )
                 placed = self._place(patch, face.parameters, centre, size, cells if is_face else cells.copy())
                 reach, feather = size * random.uniform(0.65, 0.95, 2), size * random.uniform(0.05, 0.3)

@@ -41,6 +41,17 @@ def glasses(image: UInt8Array, points: FloatArray, pixels_per_mm: float, random:
     return _blend(255 * random.random() ** 3, image, cv2.blur(rims, (2, 2)) / np.float32(255))
 
 
+def glare(image: UInt8Array, points: FloatArray, pixels_per_mm: float, random: np.random.Generator) -> UInt8Array:
+    """A screen or a window, mirrored in both lenses."""
+    light, shift = np.zeros_like(image), random.normal(0, 6, 2)
+    half, level = random.uniform(2, [13, 9]) * pixels_per_mm, random.uniform(15, 110)
+    for eye in EYES:
+        centre = points[eye].mean(0) + (shift + random.normal(0, [4, 1])) * pixels_per_mm
+        first, last = np.round([centre - half, centre + half]).astype(int).tolist()
+        cv2.rectangle(light, first, last, (level * random.uniform(0.5, 1),), -1)
+    return np.asarray(cv2.add(image, cv2.blur(light, (int(random.integers(2, 6)),) * 2)), np.uint8)
+
+
 def eye_shadow(image: UInt8Array, points: FloatArray, pixels_per_mm: float, random: np.random.Generator) -> UInt8Array:
     """Make-up, deep sockets or heavy lashes, any of which can make a shut eye look open."""
     paint, width = np.zeros(image.shape, np.float32), max(round(random.uniform(1, 11) * pixels_per_mm), 1)

@@ -9,7 +9,8 @@ import numpy as np
 from ddfa_rt.base import geometry
 from ddfa_rt.base.arrays import BoolArray, Float32Array, FloatArray, UInt8Array
 from ddfa_rt.morphable.layout import CONFIDENCE, EXPRESSION, PARAMETER_COUNT, SHAPE
-from ddfa_rt.training.labels.corpus import Corpus, square_of
+from ddfa_rt.training.labels.corpus import Corpus
+from ddfa_rt.training.labels.scenes import square_of
 from ddfa_rt.training.run import Run
 from ddfa_rt.training.synthesis import augment, canvas, props
 from ddfa_rt.training.synthesis.settings import SampleSettings
@@ -42,10 +43,10 @@ class Sampler:
         self.decoys: deque[tuple[UInt8Array, Float32Array]] = deque(maxlen=settings.most_decoys)
         self._clips: list[tuple[UInt8Array, Float32Array, Float32Array]] = []
 
-    def canvases(self, count: int, repaint_share: float, *, for_eyes: bool = False) -> list[canvas.Canvas]:
+    def canvases(self, count: int, repaint_share: float) -> list[canvas.Canvas]:
         repainted = round(count * repaint_share * (1 if len(self._pool) >= self._pool_size else 1.5))
         for _ in range(max(min(10 * count, 1000, self._pool_size) - len(self._pool), repainted)):
-            self._pool.append(self.painter.any_eyes() if for_eyes else self.painter.any_canvas())
+            self._pool.append(self.painter.any_canvas())
         del self._pool[: -self._pool_size]
         return [self._pool[index] for index in self.random.integers(len(self._pool), size=count)]
 
@@ -122,7 +123,7 @@ class Sampler:
             return np.asarray(alarms[random.integers(len(alarms))])
         if random.random() < self.settings.blank_share:
             return np.full_like(item.image, random.integers(256))
-        return self.painter.corpus.backdrop(self._canvas.size, random)
+        return self.painter.corpus.scenes.backdrop(self._canvas.size, random)
 
     def _spoiled(self, image: UInt8Array, points: FloatArray) -> UInt8Array:
         random, image = self.random, np.ascontiguousarray(image)
@@ -137,7 +138,7 @@ class Sampler:
                 image = prop(image, points, 1 / self._canvas.mm_per_pixel, random)
         if random.random() < settings.occluded_share:
             image = augment.occlude(
-                image, self.painter.corpus.backdrop(self._canvas.size, random), self._canvas.face_size, random
+                image, self.painter.corpus.scenes.backdrop(self._canvas.size, random), self._canvas.face_size, random
             )
         return augment.degrade(
             self._cut_off(image) if random.random() < settings.cut_off_share else image, random, settings.camera

@@ -1,6 +1,6 @@
 """The recipe's settings for making samples. A share is the chance that a sample gets that treatment."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 
 @dataclass(frozen=True)
@@ -93,3 +93,38 @@ class OccluderSettings:
 
     hand_sprites: int = 200
     other_sprites: int = 32  # of each kind
+
+
+@dataclass(frozen=True)
+class ReexpressionSettings:
+    shards: int = 20
+    sitters_a_shard: int = 1000
+    takes_a_sitter: int = 4
+    sitter_yaw_limit_deg: float = 42
+    # A photo in which only the upper, or only the lower, face is at rest gets a new expression in that half alone.
+    upper_only_weight: float = 0.17
+    lower_only_weight: float = 0.4
+    # Weights for the photos in a folder, such as one of many photos of few people.
+    folder_weights: dict[str, float] = field(default_factory=lambda: {"pointing04": 0.15})
+    wrinkle_variants: int = 48  # Of each action's furrows, drawn afresh for each shard.
+    reshaping: float = 0.35  # Standard deviations of identity by which each sitter is changed.
+    whole_face_share: float = 0.36  # One emotion's expression, and not an upper and a lower face drawn apart.
+    turned_share: float = 0.25  # Turned further, up to `yaw_limit_deg`. The rest get only a small nod and turn.
+    yaw_limit_deg: float = 88
+    own_eyes_share: float = 0.25  # Keep the photo's eyeballs, if the expression allows it.
+    largest_miss_mm: float = 9  # A take that the stages fit worse than this is dropped.
+
+
+@dataclass(frozen=True)
+class CloseSampleSettings:
+    real_share: float = 0.5
+    covered_share: float = 0.24
+    spoiled_share: float = 0.8
+    blur: float = 0.6  # The strength of `augment.degrade`'s.
+    shaken_share: float = 0.08
+    made_up_share: float = 0.08  # Get eye shadow; and as many get lashes.
+    infrared_share: float = 0.02
+    glare_share: float = 0.1
+    stretch: float = 0.035  # The deviation of the stretch and shear that half of the real photos get.
+    misfit: float = 0.09  # Added to the stages' own error, in the units of `disturbed`.
+    occluders: OccluderSettings = field(default_factory=OccluderSettings)
