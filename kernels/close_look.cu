@@ -37,7 +37,7 @@ extern "C" __global__ void update_close_look(const long long* frames, const floa
         float cover = 0;
         for (int i = 0; i < 68; ++i) cover += showing[68 * action + i] * p[FIRST_COVER + i];
         const float shown = limit((COVERED - cover) / (COVERED - COVERING), 0, 1);
-        const float value = limit((sigmoid(read[action]) - DEAD_ZONE) / (1 - 2 * DEAD_ZONE), 0, 1);
+        const float chance = sigmoid(fmaxf(read[action], -9.0f)), value = limit(chance * chance / hypotf(chance, FAINT) / FULL, 0, 1);
         both[action] = p[FIRST_EXPRESSION + action];
         fresh[action] = LOOK_DOWN <= action && action < LOOK_UP + 2 ? shown : shown * value;
     }
@@ -79,6 +79,8 @@ extern "C" __global__ void update_close_look(const long long* frames, const floa
                           row + before.m[3] * change[4] + before.m[4] * change[5]};
     const Matrix after(pose[0], pose[1], pose[2], pose[3]);
     const float inverse = 1 / after.row(0, after.m), a = face_crops[4 * face] * scales[0], b = face_crops[4 * face + 1] * scales[0];
+    const float turned = fabsf(before.m[6]) / sqrtf(before.row(2, before.m + 6));
+    const float share = 1 - (1 - SIDEWAYS_SHARE) * limit((turned - FRONTAL) / (SIDEWAYS - FRONTAL), 0, 1);
     for (int i = thread; i < PINS; i += blockDim.x) {
         float u = before.row(0, staged + 3 * i) + column, v = before.row(1, staged + 3 * i) + row;
         if (i >= JAW_POINTS) {
@@ -86,7 +88,7 @@ extern "C" __global__ void update_close_look(const long long* frames, const floa
             const float* crop = which == 0 ? face_crops + 4 * face : which == 3 ? mouth_crops + 4 * face : eye_crops + 4 * (2 * face + which - 1);
             const float middle = which == 2 ? float(frame[4] + frame[6]) - crop[2] : crop[2];
             const float* point = read + READ_POINTS + 2 * (i - JAW_POINTS);
-            u = middle + a * point[0] - b * point[1], v = crop[3] + b * point[0] + a * point[1];
+            u += share * (middle + a * point[0] - b * point[1] - u), v += share * (crop[3] + b * point[0] + a * point[1] - v);
         }
         for (int k = 0; k < 3; ++k) points[3 * i + k] = after.column(k, u - pose[4], v - pose[5], before.row(2, staged + 3 * i)) * inverse;
     }

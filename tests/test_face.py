@@ -32,7 +32,7 @@ def test_a_face_is_immutable_and_small_when_pickled(face):
     face.blendshapes["jawOpen"] = 7
     assert face.blendshapes["jawOpen"] < 1
     packed = pickle.dumps(face)
-    assert len(packed) < 2500
+    assert len(packed) < 3500
     np.testing.assert_array_equal(pickle.loads(packed).vertices_mm, face.vertices_mm)
 
 

@@ -1,5 +1,6 @@
 """The shipped weights on real photos and video. These skip unless DDFA_DATA is set."""
 
+import eval_sets
 import numpy as np
 import scoring
 from accuracy import TEMPLATE, labelled
@@ -55,3 +56,30 @@ def test_shut_eyes_shut_the_mesh(data, aligner):
     faces = [face for (face,) in aligner.align_batch(crops, [[(0, 0, *crop.shape[1::-1])] for crop in crops])]
     assert np.mean([face.blendshapes["eyeBlinkLeft"] > 0.5 for face in faces]) > 0.93
     assert np.median([face.landmarks_mm[47, 1] - face.landmarks_mm[43, 1] for face in faces]) < 2
+
+
+def test_blendshapes_follow_the_action_units_that_people_coded(data, aligner):
+    coded = eval_sets.ckplus(data / "eval")
+    crops = [eval_sets.read_crop(face.path) for face in coded]
+    read = [face.action_units for (face,) in aligner.align_batch(crops, [[eval_sets.CROP_BOX]] * len(crops))]
+    for unit in (1, 2, 4, 5, 6, 7, 9, 12, 17):
+        present, strengths = (
+            np.array([unit in face.units for face in coded]),
+            np.array([r[f"AU{unit:02}"] for r in read]),
+        )
+        assert np.median(strengths[present]) > 1 > np.quantile(strengths[~present], 0.75), unit
+
+
+def test_closed_lips_meet(data, aligner):
+    faces = [found[0] for found in aligner.align_batch(eval_sets.london_fronts(data / "eval"))]
+    gaps = np.array([face.landmarks_mm[66, 1] - face.landmarks_mm[62, 1] for face in faces])
+    assert gaps.min() > -0.1
+    assert np.median(gaps) < 0.5
+
+
+def test_a_shaken_head_does_not_blink_and_masks_hide_mouths(data, aligner):
+    tracker = ddfa_rt.Tracker(device="cpu")
+    shaken = [tracker.update(frame)[0] for frame in ddfa_rt.read_video(data / "eval/faults/shake.mp4")]
+    assert max(face.blendshapes["eyeBlinkLeft"] for face in shaken) < 0.5
+    masked = aligner.align_batch(map(ddfa_rt.read_image, sorted((data / "eval/masks").glob("*.*"))))
+    assert np.mean([faces[0].visible[48:].mean() < 0.5 for faces in masked if faces]) > 0.85

@@ -37,8 +37,9 @@ def _paths(model: FaceModel) -> Points:
 
 
 def march_jaw(model: FaceModel, parameters: Float32Array, landmarks: Float32Array) -> Float32Array:
-    """(68, 2) pixels."""
-    return _outermost(parameters, place_one(parameters, *_paths(model).packed)[0], landmarks)
+    """(68, 2) pixels. Landmarks that lie off the model's own, as the close look's do, keep that offset."""
+    own = place_one(parameters, *model.landmarks.packed)[0]
+    return _outermost(parameters, place_one(parameters, *_paths(model).packed)[0], own) + (landmarks - own)[:, :2]
 
 
 @kernel
@@ -58,6 +59,5 @@ def _outermost(p: Float32Array, steps: Float32Array, landmarks: Float32Array) ->
         for i in range(STEPS):
             share = math.exp(reach[i] - furthest)
             x, y, total = x + share * path[i, 0], y + share * path[i, 1], total + share
-        points[landmark, 0] += x / total - path[0, 0]
-        points[landmark, 1] += y / total - path[0, 1]
+        points[landmark, 0], points[landmark, 1] = x / total, y / total
     return points

@@ -9,6 +9,7 @@ from ddfa_rt.base.arrays import Float32Array
 from ddfa_rt.fitting.places import Place, place_of
 from ddfa_rt.morphable.layout import PARAMETER_COUNT, ROTATION, TRANSLATION
 from ddfa_rt.tracking.appearance import best_half_similarity, blend, scene_change
+from ddfa_rt.tracking.lids import grade_blinks
 from ddfa_rt.tracking.people import People, Person
 from ddfa_rt.tracking.smoothing import smooth
 
@@ -54,6 +55,7 @@ class Track:
         self._mean_appearance = observation.appearance.copy()
         self.born_s = observation.time_s
         self._velocity = (0.0, 0.0)
+        self._usual_lids_mm = np.zeros(2, np.float32)
         self._scene_motion, self._lost_at_cut = scene_motion, False
 
     def predict(self, time_s: float, start: Float32Array) -> None:
@@ -96,7 +98,7 @@ class Track:
         last, time_s = self.last, observation.time_s
         elapsed = time_s - last.time_s
         (x, y, size), (last_x, last_y, _) = observation.place, last.place
-        if math.hypot(x - last_x, y - last_y) < size:
+        if (moved := math.hypot(x - last_x, y - last_y)) < size:
             share = elapsed / (elapsed + VELOCITY_SETTLES_S)
             old_x, old_y = self._velocity
             self._velocity = (
@@ -108,6 +110,7 @@ class Track:
         blend(self._mean_appearance, observation.appearance, elapsed / (elapsed + APPEARANCE_SETTLES_S))
         fading = 0.5 ** (elapsed / SCENE_MOTION_HALVES_S) if last.time_s > self.born_s else 0
         self._scene_motion = max(scene_change(last.scene, observation.scene), self._scene_motion * fading)
+        grade_blinks(observation.fit, self._usual_lids_mm, moved, elapsed)
         if smoothing:
             smooth(self.smoothed, observation.fit, elapsed, time_s - self.born_s, smoothing)
         else:

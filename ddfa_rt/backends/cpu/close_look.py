@@ -29,8 +29,12 @@ RIGID = (
     6  # A correction's first numbers: a small turn about the head's axes, a change of scale, and a shift in x and y.
 )
 LOOK_DOWN, LOOK_IN, LOOK_OUT, LOOK_UP = (channels(f"eyeLook{way}")[0] for way in ("Down", "In", "Out", "Up"))
-DEAD_ZONE = 0.04  # A logit never quite gives 0 or 1, so this much is cut from each end.
+# A network that is unsure gives a resting face a little of every action, and never quite 1. Values under FAINT shrink
+# towards 0 in their order, and those over FULL become 1.
+FAINT, FULL = 0.06, 0.94
 COVERING, COVERED = 0.35, 0.6  # Between these shares of cover, a part eases to rest.
+# From the side the stages place the features better. Between these sines of the yaw, the close look's share falls.
+FRONTAL, SIDEWAYS, SIDEWAYS_SHARE = 0.42, 0.77, 0.3
 TOUCHING_MM, APART_MM = 0.7, 3.0  # Lids or lips nearer than the first have met. Beyond the second they are left alone.
 
 
@@ -65,7 +69,8 @@ def update_close_look(
             cover = zero
             for i in range(68):
                 cover += showing[action, i] * p[FIRST_COVER + i]
-            value = (1 / (1 + math.exp(-read[action])) - DEAD_ZONE) / (1 - 2 * DEAD_ZONE)
+            value = 1 / (1 + math.exp(-max(read[action], -9)))
+            value *= value / math.hypot(value, FAINT) / FULL
             shown = clamp(np.float32((COVERED - cover) / (COVERED - COVERING)), zero, one)
             both[action] = p[FIRST_EXPRESSION + action]
             both[ACTIONS + action] = (
@@ -90,6 +95,10 @@ def update_close_look(
         _add_modes(points, new, modes, steps, IDENTITIES)
         m = matrix_entries(p[0], p[1], p[2], p[3])
         a, b = face_crops[face, 0] * scales[0], face_crops[face, 1] * scales[0]
+        turned = np.float32(
+            (abs(m[6]) / math.sqrt(m[6] * m[6] + m[7] * m[7] + m[8] * m[8]) - FRONTAL) / (SIDEWAYS - FRONTAL)
+        )
+        share = 1 - (1 - SIDEWAYS_SHARE) * clamp(turned, zero, one)
         for i in range(PINS):
             source = staged if i < JAW_POINTS else points
             u, v, d = source[3 * i], source[3 * i + 1], source[3 * i + 2]
@@ -105,7 +114,8 @@ def update_close_look(
                 )
                 middle = np.float32(frames[face, 4] + frames[face, 6]) - crop[2] if which == 2 else crop[2]
                 across, below = read[READ_POINTS + 2 * (i - JAW_POINTS)], read[READ_POINTS + 2 * (i - JAW_POINTS) + 1]
-                x, y = middle + a * across - b * below, crop[3] + b * across + a * below
+                x += share * (middle + a * across - b * below - x)
+                y += share * (crop[3] + b * across + a * below - y)
             points[3 * i], points[3 * i + 1], points[3 * i + 2] = x, y, m[6] * u + m[7] * v + m[8] * d
 
         for i in range(len(change)):

@@ -28,7 +28,8 @@ _SHARED = {
     eyes: ("BLINK", "DOWN", "IN", "OUT", "UP", "SQUINT", "WIDE", "HIDING", "HIDDEN", "READINGS"),
     close_look: (
         *("READ_GAZE", "READ_POINTS", "READ_RADIUS", "READ_COVER", "LOOK_DOWN", "LOOK_IN", "LOOK_OUT", "LOOK_UP"),
-        *("RIGID", "DEAD_ZONE", "COVERING", "COVERED", "TOUCHING_MM", "APART_MM"),
+        *("RIGID", "FAINT", "FULL", "COVERING", "COVERED", "TOUCHING_MM", "APART_MM"),
+        *("FRONTAL", "SIDEWAYS", "SIDEWAYS_SHARE"),
     ),
 }
 CONSTANTS: dict[str, float] = {

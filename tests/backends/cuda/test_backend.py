@@ -152,7 +152,7 @@ def test_frames_on_the_device_are_read_in_place_and_in_order(cuda, sample_frames
     for image in sample_frames[:12:3]:
         cuda.uploaded = 0
         (face,) = on_device.update(OnDevice(cuda, image, np.s_[:, ::-1]))
-        assert cuda.uploaded < image.nbytes / 10  # Only parameters go up.
+        assert cuda.uploaded < image.nbytes / 4  # Only rows of fits go up.
         (wanted,) = on_host.update(image[:, ::-1])
         assert face.id == 0
         assert face.landmarks_2d == pytest.approx(wanted.landmarks_2d, abs=0.3)
@@ -213,7 +213,7 @@ def test_a_wrong_engine_is_refused_and_not_cached(host_gpu, mock_tensorrt, model
     assert not list(tmp_path.rglob("*.engine"))
 
 
-@pytest.mark.parametrize("network", ["stage3", "eyes", "detector"])
+@pytest.mark.parametrize("network", ["stage3", "close_look", "detector"])
 def test_tensorrt_builds_an_engine_from_the_shipped_model(model, network):
     engine = build_engine(pytest.importorskip("tensorrt_rtx"), model, network, 256, "SM89")
     weights = sum(array.size for array in model.weights(network).values())
