@@ -14,7 +14,7 @@ from ddfa_rt.model_folder import ModelFolder
 from ddfa_rt.morphable.action_units import action_units
 from ddfa_rt.morphable.bending import PINS, bend
 from ddfa_rt.morphable.face_model import BLENDSHAPES, FaceModel
-from ddfa_rt.morphable.head import Head, head_vertices
+from ddfa_rt.morphable.head import Head, head_vertices, in_perspective
 from ddfa_rt.morphable.layout import COVER, EXPRESSION, IRISES, PARAMETER_COUNT, PART_SIZES, SHAPE
 from ddfa_rt.morphable.mediapipe_points import mediapipe_points
 from ddfa_rt.morphable.mesh_data import mesh_data
@@ -89,7 +89,11 @@ class Face:
     def head(self) -> Head:
         """The whole head, with skull, ears, neck, teeth and tongue. Its first vertices are `vertices`."""
         points = head_vertices(self.face_model, self.parameters, self.vertices)
-        return Head(points, self._in_head(points))
+        head = Head(points, self._in_head(points))
+        if not self._view.corrected:
+            return head
+        projection = self.camera.projection_matrix() @ self.pose.matrix
+        return in_perspective(head, self.face_model, self.parameters, self.size_ratio, projection)
 
     @cached_property
     def mediapipe_landmarks(self) -> Float32Array:

@@ -5,7 +5,8 @@ from functools import lru_cache
 
 import numpy as np
 
-from ddfa_rt.base.arrays import Float32Array, Int32Array, read_only
+from ddfa_rt.base import geometry
+from ddfa_rt.base.arrays import Float32Array, FloatArray, Int32Array, read_only
 from ddfa_rt.morphable.face_model import BLENDSHAPES, FaceModel, Points
 from ddfa_rt.morphable.mesh_data import mesh_data
 from ddfa_rt.morphable.points import place_one
@@ -70,3 +71,21 @@ def head_vertices(model: FaceModel, parameters: Float32Array, face: Float32Array
     points[len(face) :] += shares @ (face[joins] - points[joins])
     points[: len(face)] = face
     return read_only(points)
+
+
+def in_perspective(
+    head: Head, model: FaceModel, parameters: Float32Array, size_ratio: float, projection: FloatArray
+) -> Head:
+    """Give the skull and neck their own shape, and the pixels that a (3, 4) projection of that gives.
+
+    The fit has no perspective. The face is put on the rays through its pixels, but that would swell the back of a
+    near head, and nothing there was fitted to the picture.
+    """
+    (joins, shares), skull = _bending(), slice(len(model.uv), len(model.mean))
+    pixels, mm = head.vertices.copy(), head.vertices_mm.copy()
+    from_pivot = (pixels - [*parameters[4:6], 0]) @ np.linalg.inv(geometry.scaled_rotation(parameters).T)
+    own = (from_pivot - model.origin) * size_ratio
+    mm[skull] = own[skull] + shares[: skull.stop - skull.start] @ (mm[joins] - own[joins]).astype(np.float32)
+    projected = mm[skull] @ projection[:, :3].T + projection[:, 3]
+    pixels[skull, :2] = projected[:, :2] / projected[:, 2:]
+    return Head(read_only(pixels), read_only(mm))

@@ -13,7 +13,7 @@ from ddfa_rt.face import Face
 from ddfa_rt.images import Frame, as_bgr
 from ddfa_rt.morphable.cover import nearby_cover, vertex_cover
 from ddfa_rt.morphable.face_model import FaceModel
-from ddfa_rt.morphable.head import PARTS, SWATCHES, head_points
+from ddfa_rt.morphable.head import PARTS, SWATCHES, head_points, head_vertices
 from ddfa_rt.morphable.layout import EXPRESSION
 from ddfa_rt.morphable.mesh_data import mesh_data
 from ddfa_rt.render.unwrapping import unwrap
@@ -60,8 +60,8 @@ class GatheredTexture:
         Returns:
             Whether the view was used.
         """
-        model, parts = face.face_model, mesh_data("head")["parts"]
-        count = len(parts) if self._head else len(model.uv)
+        model, table = face.face_model, mesh_data("head")
+        count = len(table["uv"] if self._head else model.uv)
         facing = (_outwards(model)[:, :count] @ -geometry.rotation(face.parameters)[2]).max(0).astype(float)
         trust = _ramp(facing, FACING)
         trust[: len(model.uv)] *= _ramp(vertex_cover(model, face._cover), COVER)
@@ -73,14 +73,15 @@ class GatheredTexture:
         best, total, trusted = self._vertices
         if best.any() and (trust * merit > BETTER_BY * best).mean() < OVER_SHARE:
             return False
-        mesh, photo = face.head if self._head else face, as_bgr(image)
-        self._layout = mesh.uv, mesh.triangles
-        inside = (mesh.vertices[:, :2] > -0.5) & (mesh.vertices[:, :2] < np.subtract(photo.shape[1::-1], 0.5))
-        trust *= inside.all(1)
+        # Not `Face.head`, whose perspective rests on a camera that is usually a guess.
+        vertices, photo = head_vertices(model, face.parameters, face.vertices), as_bgr(image)
+        self._layout = (table["uv"], table["triangles"]) if self._head else (face.uv, face.triangles)
+        pixels = vertices[:count, :2]
+        trust *= ((pixels > -0.5) & (pixels < np.subtract(photo.shape[1::-1], 0.5))).all(1)
         np.maximum(best, trust * merit, out=best)
-        trust *= np.where(parts[:count] == PARTS.index("eyes"), 1, _in_the_clear(face)[:count])
+        trust *= np.where(table["parts"][:count] == PARTS.index("eyes"), 1, _in_the_clear(face, vertices)[:count])
         weight = np.square(trust * merit) * WEIGHT_SCALE
-        views, _ = unwrap(*self._layout, np.column_stack([mesh.vertices[:, :2], weight, total]), self._size)
+        views, _ = unwrap(*self._layout, np.column_stack([pixels, weight, total]), self._size)
         _blend(photo, views, self._texels)
         total += weight
         np.maximum(trusted, trust, out=trusted)
@@ -130,11 +131,11 @@ def _outwards(model: FaceModel) -> FloatArray:
     return both
 
 
-def _in_the_clear(face: Face) -> FloatArray:
+def _in_the_clear(face: Face, vertices: Float32Array) -> FloatArray:
     """For each of the head's vertices, 1 if the head itself does not hide it and it is not at an outline."""
-    points = face.head.vertices / (MAP_MM * geometry.pixels_per_mm(face.parameters))
+    points = vertices / (MAP_MM * geometry.pixels_per_mm(face.parameters))
     points += MAP_PX / 2 - (points.min(0) + points.max(0)) / 2
-    depth = render(points, face.head.triangles, points[:, :1], (MAP_PX, MAP_PX))[1]
+    depth = render(points, mesh_data("head")["triangles"], points[:, :1], (MAP_PX, MAP_PX))[1]
     margins = np.interp(np.abs(head_points(face.face_model).mean[:, 0]), *MARGINS_MM) / MAP_MM
     columns, rows = (
         (points[:, :2].T + AROUND[..., None] * margins).round().astype(int).clip(0, MAP_PX - 1).swapaxes(0, 1)

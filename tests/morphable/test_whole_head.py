@@ -34,6 +34,15 @@ def test_the_face_comes_first_and_the_skull_lies_behind(face):
     assert head.uv.shape == (head.triangles.max() + 1, 2)
 
 
+def test_a_near_head_keeps_its_shape_and_projects_onto_its_pixels(portrait, face):
+    (near,) = ddfa_rt.Aligner(camera=ddfa_rt.Camera(fov_deg=80)).align(portrait)
+    head = near.head
+    back = face.head.vertices_mm[:, 2] > 60
+    assert np.ptp(head.vertices_mm[back], axis=0) == pytest.approx(np.ptp(face.head.vertices_mm[back], axis=0), rel=0.1)
+    projected = np.insert(head.vertices_mm, 3, 1, axis=1) @ (near.camera.projection_matrix() @ near.pose.matrix).T
+    assert projected[:, :2] / projected[:, 2:] == pytest.approx(head.vertices[:, :2], abs=0.01)
+
+
 def test_only_an_open_mouth_shows_teeth_and_tongue(model, face):
     assert parts_seen(face.head, shaped(model)) == {"skin"}
     assert parts_seen(face.head, shaped(model, jawOpen=1)) >= {"teeth", "tongue"}
