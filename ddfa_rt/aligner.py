@@ -162,7 +162,6 @@ class Aligner:
             if merit.max() > fit[CONFIDENCE] - PREFER_UPRIGHT:
                 fit[:] = others[merit.argmax()]
         # With no detector to vouch for the place, and the best of several readings taken, the stages are too sure.
-        slope, shift = model.architecture.box_calibration
-        stated = fits[:, CONFIDENCE].astype(float)
-        fits[:, CONFIDENCE] = stated**slope / (stated**slope + math.exp(-shift) * (1 - stated) ** slope)
+        shares = model.architecture.box_calibration
+        fits[:, CONFIDENCE] = np.interp(fits[:, CONFIDENCE], np.linspace(0, 1, len(shares)), shares)
         return list(fits)

@@ -11,7 +11,7 @@ from ddfa_rt.base.arrays import Float32Array, FloatArray
 from ddfa_rt.fitting.cascade import Cascade
 from ddfa_rt.fitting.detection.cells import distinct
 from ddfa_rt.fitting.detection.external import ExternalDetector, MediaPipeBoxes
-from ddfa_rt.fitting.detection.pyramid import PyramidDetector
+from ddfa_rt.fitting.detection.pyramid import MIN_SCORE, PyramidDetector
 from ddfa_rt.fitting.nose import NoseStart
 from ddfa_rt.fitting.options import Options
 from ddfa_rt.fitting.places import FACE_SIZE_MM, SearchSpace, eyes_of, merit, place_of, roll_of, same_face, share_eyes
@@ -62,7 +62,8 @@ class FaceFinder:
         Clutter gives any number of doubtful candidates, so they are tried only for as long as they bring faces.
         """
         found = _Found(space, taken)
-        rows = [row for row in candidates.tolist() if found.is_new(row, 0.7)]
+        faint = candidates[:, 4] < MIN_SCORE
+        rows = [row for row in candidates[~faint].tolist() if found.is_new(row, 0.7)]
         # Doubtful candidates go last; among the rest, the large ones matter most.
         rows.sort(key=lambda row: -row[2] if row[4] >= CLEAR_SCORE else 1 - row[4])
         left = rows
@@ -75,7 +76,8 @@ class FaceFinder:
             if not brought_faces:
                 break
         if self._has_stages:
-            yield from self._look_into_shadows(image, rows[: 2 * SPARE_CANDIDATES + len(found.fits)], found)
+            outlines = candidates[faint & (candidates[:, 2] > 2 * space.smallest)][:FEW_FACES].tolist()
+            yield from self._look_into_shadows(image, rows[: 2 * SPARE_CANDIDATES + len(found.fits)] + outlines, found)
             yield from self._turn_over(image, found)
         return sorted(found.fits, key=lambda fit: -place_of(fit)[2])[:most]
 

@@ -143,7 +143,7 @@ FORMAT_2: dict[str, Any] = {
     ),
     "eye_mm": 42.0,
     "close_look": None,
-    "box_calibration": (1.0, 0.0),
+    "box_calibration": (0.0, 1.0),
     "person": None,
     "person_mm": 150.0,
     "refiner": Helper(
@@ -200,7 +200,7 @@ class Architecture:
     eyes: Helper | None = None  # Only models of format 2 have one.
     eye_mm: float = FORMAT_2["eye_mm"]  # How much of the face each eye's crop spans.
     close_look: CloseLook | None = None  # With None, the stages' own reading of the expression stands.
-    # The slope and shift that calibrate the logit of the confidence, for a fit from a caller's box.
+    # For a fit from a caller's box: the share that is right, at evenly spaced confidences from 0 to 1.
     box_calibration: tuple[float, ...] = FORMAT_2["box_calibration"]
     person: Helper | None = None  # The descriptor behind `Face.person`. With None, that is the face's id.
     person_mm: float = FORMAT_2["person_mm"]  # How much of the face its crop spans.

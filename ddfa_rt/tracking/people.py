@@ -14,8 +14,10 @@ from ddfa_rt.model_folder import ModelFolder
 
 SMALLEST_PIXELS = 28  # A smaller face has too little detail to tell anything by.
 VIEWS_A_PERSON = 16
-NEW_VIEW = 0.85  # A descriptor that is more similar than this to a kept one adds nothing.
+SAME_VIEW = 0.85  # Descriptors that are more similar than this show one face in one way.
 MOST_REMEMBERED = 100  # Each person remembered is one more whom a stranger could be taken for.
+NEAREST_OTHERS = 6  # So the more people a video has shown, the surer a match must be.
+AS_ALIKE = 0.1  # Likenesses that differ by less say the same.
 YAW_LIMIT_DEG, PITCH_LIMIT_DEG = 60, 35  # Beyond these, strangers look too much alike.
 
 
@@ -37,7 +39,7 @@ class Person:
 
     def learn(self, descriptor: Float32Array) -> None:
         """The views stay as varied as they can be: over the limit, the one most like another goes."""
-        if self.likeness(descriptor) < NEW_VIEW:
+        if self.likeness(descriptor) < SAME_VIEW:
             self.views.append(descriptor)
         if len(self.views) > VIEWS_A_PERSON:
             views = np.array(self.views)
@@ -68,19 +70,18 @@ class People:
     def recognise(self, descriptor: Float32Array, newcomer: Person, since_s: float) -> Person | None:
         """Who the newcomer surely is, among those who have been out of sight since that time.
 
-        One camera and one light make everyone alike, so the face's usual likeness to the others does not count.
+        One camera and one light make everyone alike, so the likeness must also stand out from that to the others.
         If one person has had several numbers, the first wins.
         """
         likenesses = {person: person.likeness(descriptor) for person in self._known if person is not newcomer}
         away = [person for person in likenesses if person.seen_s < since_s]
         if not away:
             return None
-        least = self._thresholds[1]
-        others = [likeness for likeness in likenesses.values() if likeness <= least]
-        usual = max(float(np.median(others)), 0) * len(others) / (len(others) + 1) if others else 0
-        sure = [person for person in away if likenesses[person] > usual + (1 - usual) * least]
-        best = max((likenesses[person] for person in sure), default=0)
-        return next((person for person in sure if likenesses[person] > best - (1 - least) / 2), None)
+        _, least, least_lead = self._thresholds
+        nearest = sorted(likeness for likeness in likenesses.values() if likeness <= least)[-NEAREST_OTHERS:]
+        usual = float(np.median(nearest)) * len(nearest) / (len(nearest) + 1) if nearest else 0
+        needed = max(least, min(usual + least_lead, SAME_VIEW), max(likenesses[person] for person in away) - AS_ALIKE)
+        return next((person for person in away if likenesses[person] > needed), None)
 
     def remember(self, person: Person) -> None:
         if person not in self._known:
@@ -94,5 +95,8 @@ class People:
 
     @cached_property
     def _thresholds(self) -> list[float]:
-        """The likeness that few strangers reach, and that next to none do. No first face waits for them."""
+        """The likeness that few strangers reach; that next to none do; and the lead of that over their median.
+
+        They are read late, so that no first face waits for them.
+        """
         return list(self._model.weights("person")["thresholds"].tolist())

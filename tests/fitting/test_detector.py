@@ -26,7 +26,8 @@ def test_a_face_off_centre_is_placed_and_its_roll_is_known(aligner, portrait, tu
     (face,) = aligner.align(image)
     options, _, finder, _ = aligner._components
     x, y, size, roll, score = finder.candidates(image, finder.detector.parts(*SearchSpace.of(image.shape, options)))[0]
-    assert (x, y) == pytest.approx(tuple(geometry.box_square(np.array(face.box))[:2]), abs=6)
+    learned_box = geometry.bounding_box(face.face_model.landmarks.in_image(face.parameters))  # Before any bending.
+    assert (x, y) == pytest.approx(tuple(geometry.box_square(learned_box)[:2]), abs=6)
     assert size == pytest.approx(geometry.box_size(np.array(face.box)), rel=0.2)
     assert np.cos(roll - turns * np.pi / 2) > 0.95
     assert score > 0.9

@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 import sequences
 from helpers import gap
-from scipy.special import logit
 
 import ddfa_rt
 from ddfa_rt.fitting.places import SearchSpace, eyes_of, place_of, roll_of, share_eyes
@@ -82,7 +81,7 @@ def test_a_models_calibration_rescales_the_confidence_from_a_box_and_no_other(mo
     def confidences(calibration):
         write_model(tmp_path, replace(model.architecture, box_calibration=calibration), model.files())
         aligner = ddfa_rt.Aligner(device="cpu", model=tmp_path)
-        return logit([aligner.align(portrait, boxes)[0].confidence for boxes in ([face.box], None)])
+        return [aligner.align(portrait, boxes)[0].confidence for boxes in ([face.box], None)]
 
-    boxed, found = confidences((1, 0))
-    assert confidences((0.5, -2)) == pytest.approx([0.5 * boxed - 2, found], abs=1e-3)
+    boxed, found = confidences((0, 1))
+    assert confidences((0, 0.1, 0.6)) == pytest.approx([boxed - 0.4, found], abs=1e-5)

@@ -15,6 +15,7 @@ from ddfa_rt.fitting.options import Box
 from ddfa_rt.networks.architecture import DETECTOR_TILE, FaceSizes
 
 MIN_SCORE, MIN_TURNED_SCORE = 0.3, 0.6  # Low, since the cascade checks every candidate.
+OUTLINE_SCORE = 0.15  # A fainter candidate than `MIN_SCORE` counts only as the outline of a head in shadow.
 TILE_OVERLAP = 32
 BORDER = 4  # Pixels beyond the searched area, for faces that its edge cuts.
 
@@ -67,7 +68,7 @@ class PyramidDetector:
     def find(self, image: Image, parts: Sequence[Tile]) -> FloatArray:
         found = []
         for tile, cells in zip(parts, self._backend.scan(image, parts), strict=True):
-            candidates = decode(cells, MIN_TURNED_SCORE if tile.turns else MIN_SCORE, float(self._known.usual))
+            candidates = decode(cells, MIN_TURNED_SCORE if tile.turns else OUTLINE_SCORE, float(self._known.usual))
             if len(candidates):
                 angle = tile.turns * math.pi / 2
                 from_middle = candidates[:, :2] - (tile.width / 2 - 0.5, tile.height / 2 - 0.5)
