@@ -5,6 +5,8 @@ import os
 
 import numpy as np
 import pytest
+from channels import Actor, expression, renderer_for
+from eval_sets import london_fronts
 from helpers import gap
 
 import ddfa_rt
@@ -12,43 +14,16 @@ from ddfa_rt.base import geometry
 from ddfa_rt.model_folder import open_model
 from ddfa_rt.morphable.regions import LIDS, channels
 from ddfa_rt.training.labels.close_ups import MM_PER_PIXEL, SIZE, blank_label, mirrored
-from ddfa_rt.training.synthesis import profiling
 from ddfa_rt.training.synthesis.canvas import upright
 from ddfa_rt.training.synthesis.expressions import any_expression
-from ddfa_rt.training.synthesis.reexpression import Reexpression
-from ddfa_rt.training.synthesis.scanned_head import ScannedHead
-from ddfa_rt.training.synthesis.wrinkles import Wrinkles
 from ddfa_rt.training.workspace import SCAN
-
-cv2 = pytest.importorskip("cv2")
-
-
-def expression(**actions):
-    values = np.zeros(52, np.float32)
-    for action, value in actions.items():
-        values[channels(action)] = value
-    return values
 
 
 @pytest.fixture(scope="module")
-def acted(data, model, aligner):
+def acted(data, aligner):
     """Re-expresses a resting portrait that the shipped model never trained on."""
-    photo = ddfa_rt.read_image(min((data / "eval/london").glob("*front*")))
-    (face,) = aligner.align(photo)
-    label, random = blank_label(0), np.random.default_rng(0)
-    label["fit"], to_photo = upright(face.parameters, SIZE, MM_PER_PIXEL)
-    label["landmarks"] = cv2.transform(face.landmarks[None, :, :2], cv2.invertAffineTransform(to_photo))[0]
-    grey = cv2.warpAffine(cv2.blur(photo[..., 1], (2, 2)), to_photo, (SIZE, SIZE), flags=cv2.WARP_INVERSE_MAP | 1)
-    scan = ScannedHead(data / "train" / SCAN, model.face_model)
-    renderer = Reexpression(scan, model.face_model, model.architecture.close_look, Wrinkles(2, random))
-    sitter = renderer.sitter(grey, label, 0, random, keeps_mouth=False)
-
-    def act(yaw_deg=0, **actions):
-        pose = profiling.turned(label["fit"], yaw_deg, 0)
-        return renderer.render(sitter, expression(**actions), pose, True, np.random.default_rng(1))
-
-    act.resting = label["landmarks"]
-    return act
+    photo = london_fronts(data / "eval")[0]
+    return Actor(renderer_for(data / "train" / SCAN), photo, aligner.align(photo)[0])
 
 
 def test_with_no_expression_the_labels_are_the_photos_own(acted):
@@ -88,7 +63,7 @@ def test_the_shipped_model_reads_an_action_and_keeps_the_pose(acted, aligner, ac
 
 def test_every_blendshape_is_drawn_to_its_extreme_and_is_mostly_at_rest():
     random = np.random.default_rng(0)
-    drawn = np.array([any_expression(random, 0.36) for _ in range(3000)])
+    drawn = np.array([any_expression(random, 0.36, 0.12) for _ in range(3000)])
     assert 0 <= drawn.min() <= drawn.max() <= 1
     assert (drawn.max(0) > 0.8).all()
     assert (np.median(drawn, 0) < 0.1).all()
@@ -100,7 +75,9 @@ def test_mirroring_a_label_swaps_its_sides(model, face):
     label["landmarks"] = model.face_model.landmarks.in_image(label["fit"])[:, :2]
     label["expression"], label["cover"] = expression(mouthSmileLeft=1), 0
     label["cover"][68:] = model.face_model.cover_grid.mean[:, 0] > 0
-    flipped = mirrored(label, model.face_model)
+    stored = np.array([label])
+    flipped = mirrored(stored[0], model.face_model)
+    assert stored.tobytes() == label.tobytes()
     assert flipped["landmarks"] == pytest.approx(model.face_model.landmarks.in_image(flipped["fit"])[:, :2], abs=0.3)
     assert flipped["expression"].tolist() == expression(mouthSmileRight=1).tolist()
     assert (flipped["cover"][68:] == (model.face_model.cover_grid.mean[:, 0] < 0)).all()

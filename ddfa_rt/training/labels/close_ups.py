@@ -69,7 +69,7 @@ def take_shards(workspace: Workspace) -> list[str]:
 
 def mirrored(labels: np.ndarray, model: FaceModel) -> np.ndarray:
     """One label or many, for pictures that are flipped left to right."""
-    result = np.array(labels)
+    result = np.asarray(labels).copy()  # np.array would share the memory of a single label.
     for name in ("fit", "resting_fit"):
         result[name] = model.mirrored(result[name], SIZE)
     for name in ("expression", "teacher"):

@@ -76,7 +76,7 @@ class Cast:
             sitter = renderer.sitter(image, source, settings.reshaping, random, keeps_mouth=not lower)
             for _ in range(settings.takes_a_sitter):
                 label, known = blank_label(source["photo"]), np.where(UPPER_FACE, upper, lower) & (lower | ~WITH_SMILES)
-                expression = any_expression(random, settings.whole_face_share)
+                expression = any_expression(random, settings.whole_face_share, settings.solo_share)
                 own_eyes = random.random() < settings.own_eyes_share and not expression[channels("eyeWide")].any()
                 known &= ~(LOOKS & own_eyes)
                 expression *= known

@@ -107,12 +107,21 @@ class Repertoire:
 _UPPER, _LOWER, _WHOLE = map(Repertoire, (UPPER_FACE, LOWER_FACE, WHOLE_FACE))
 _CHANNELS = {action: channels(action) for name in BLENDSHAPES for action in (name, name.removesuffix("Left"))
              if action not in ("jaw", "mouth")}  # fmt: skip
+SOLOS = [
+    name.removesuffix("Left") if name.removesuffix("Left") in _CHANNELS else name
+    for name in BLENDSHAPES
+    if not name.startswith(("eyeLook", "eyeBlink")) and name.removesuffix("Right") in (name, "jaw", "mouth")
+]
 
 
-def any_expression(random: np.random.Generator, whole_face_share: float) -> Float32Array:
+def any_expression(random: np.random.Generator, whole_face_share: float, solo_share: float) -> Float32Array:
     """(52,) blendshapes, with the lids and the gaze."""
     actions = _WHOLE.draw(random) if random.random() < whole_face_share else _UPPER.draw(random) | _LOWER.draw(random)
-    if random.random() < 0.2:
+    if random.random() < solo_share:  # As someone does who tries out an avatar.
+        actions = {SOLOS[random.integers(len(SOLOS))]: min(random.uniform(0.6, 1.5), 1)}
+        if actions.keys() & {"mouthClose", "jawLeft", "jawRight", "jawForward"}:
+            actions["jawOpen"] = actions.get("mouthClose", random.uniform(0, 0.25))
+    elif random.random() < 0.2:
         actions = {action: 0.45 * value for action, value in _LOWER.draw(random).items()} | actions
     if "mouthClose" in actions:  # It undoes the lips' share of the jaw's opening, and can do no more.
         actions["mouthClose"] = actions.get("jawOpen", 0) * random.uniform(0.8, 0.95) * (actions["mouthClose"] > 0)

@@ -97,7 +97,7 @@ class OccluderSettings:
 
 @dataclass(frozen=True)
 class ReexpressionSettings:
-    shards: int = 20
+    shards: int = 28
     sitters_a_shard: int = 1000
     takes_a_sitter: int = 4
     sitter_yaw_limit_deg: float = 42
@@ -109,6 +109,7 @@ class ReexpressionSettings:
     wrinkle_variants: int = 48  # Of each action's furrows, drawn afresh for each shard.
     reshaping: float = 0.35  # Standard deviations of identity by which each sitter is changed.
     whole_face_share: float = 0.36  # One emotion's expression, and not an upper and a lower face drawn apart.
+    solo_share: float = 0.12  # One action alone.
     turned_share: float = 0.25  # Turned further, up to `yaw_limit_deg`. The rest get only a small nod and turn.
     yaw_limit_deg: float = 88
     own_eyes_share: float = 0.25  # Keep the photo's eyeballs, if the expression allows it.
