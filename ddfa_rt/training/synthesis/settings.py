@@ -97,7 +97,7 @@ class OccluderSettings:
 
 @dataclass(frozen=True)
 class ReexpressionSettings:
-    shards: int = 28
+    shards: int = 26
     sitters_a_shard: int = 1000
     takes_a_sitter: int = 4
     sitter_yaw_limit_deg: float = 42
