@@ -34,11 +34,17 @@ class Face:
     """Immutable. Pixels are the image's, with z away from the camera; docs/conventions.md has the rest."""
 
     id: int
-    person: int  # Comes back with a returning person, whatever their id.
+    """Stays with the face from frame to frame. On a photo, its place in the list."""
+    person: int
+    """Comes back with a returning person, whatever their id. On a photo it equals `id`."""
     confidence: float
-    box: tuple[float, float, float, float]  # x0, y0, x1, y1 around the landmarks
-    landmarks: Float32Array = field(repr=False)  # (68, 3) pixels in iBUG order, hidden ones included
-    parameters: Float32Array = field(repr=False)  # p
+    """The chance, 0..1, that there is a face and the mesh is on it."""
+    box: tuple[float, float, float, float]
+    """x0, y0, x1, y1 around the landmarks."""
+    landmarks: Float32Array = field(repr=False)
+    """(68, 3) pixels in iBUG order, hidden ones included."""
+    parameters: Float32Array = field(repr=False)
+    """(257,) pose, identity and expression. The mesh is made from them, and then bent through the landmarks."""
     _model: ModelFolder = field(repr=False)
     _view: View = field(repr=False)
     _detail: Float32Array | None = field(repr=False)  # (68, 2) pixels from the refiner
