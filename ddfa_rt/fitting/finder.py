@@ -14,7 +14,17 @@ from ddfa_rt.fitting.detection.external import ExternalDetector, MediaPipeBoxes
 from ddfa_rt.fitting.detection.pyramid import MIN_SCORE, PyramidDetector
 from ddfa_rt.fitting.nose import NoseStart
 from ddfa_rt.fitting.options import Options
-from ddfa_rt.fitting.places import FACE_SIZE_MM, SearchSpace, eyes_of, merit, place_of, roll_of, same_face, share_eyes
+from ddfa_rt.fitting.places import (
+    FACE_SIZE_MM,
+    Place,
+    SearchSpace,
+    eyes_of,
+    merit,
+    place_of,
+    roll_of,
+    same_face,
+    share_eyes,
+)
 from ddfa_rt.fitting.scheduler import Fitting
 from ddfa_rt.fitting.shadows import LitWindow, in_shadow
 from ddfa_rt.morphable.layout import CONFIDENCE, PARAMETER_COUNT
@@ -135,6 +145,9 @@ class FaceFinder:
         return sorted(pairs, key=lambda pair: -pair[1][CONFIDENCE])
 
 
+_Known = tuple[Place, Float32Array, bool]
+
+
 class _Found:
     """The faces that one search has confirmed so far, each once."""
 
@@ -152,7 +165,7 @@ class _Found:
 
     def add(self, fit: Float32Array, *, only_in_exchange: bool = False) -> bool:
         """Whether it was taken. It replaces fits of less merit on the same eyes."""
-        place, rivals, rest = place_of(fit), [], []
+        place, rivals, rest = place_of(fit), list[_Known](), list[_Known]()
         for known in self._known:
             is_rival = same_face(place, known[0], FACE_SIZE_MM) and share_eyes(fit, known[1])
             if not (is_rival and only_in_exchange) and same_face(place, known[0]):

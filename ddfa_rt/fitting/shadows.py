@@ -16,6 +16,7 @@ INNER = slice(9, 15)  # The eyes, nose and mouth in that crop.
 FLAT = 0.2  # In shadow their deviation is under this share of the crop's, and they are the darker.
 WINDOW_SIZES, FACE_PX = 2.4, 70  # A window's side in face sizes; a larger face is thinned to no less than this.
 DARKEST, BRIGHTEST, MOST_GAIN = 40, 170, 16
+GREY = np.array([0.25, 0.5, 0.25], np.float32)
 
 
 def in_shadow(image: Image, places: Sequence[Sequence[float]]) -> list[int]:
@@ -37,7 +38,7 @@ class LitWindow:
             for first, length in zip(self._corner, image.shape[1::-1], strict=True)
         )
         pixels = image[rows[:, None], columns] if isinstance(image, np.ndarray) else image.grid(rows, columns)
-        grey = pixels.astype(np.float32) if pixels.ndim == 2 else pixels[..., :3] @ np.float32([0.25, 0.5, 0.25])
+        grey = pixels.astype(np.float32) if pixels.ndim == 2 else pixels[..., :3] @ GREY
         inner = slice(reach - reach // 4, reach + reach // 4 + 1)
         low, high = np.percentile(grey[inner, inner], (3, 97)).tolist()
         gain = (BRIGHTEST - DARKEST) / max(high - low, (BRIGHTEST - DARKEST) / MOST_GAIN)

@@ -16,6 +16,7 @@ from ddfa_rt.training.labels.settings import (
     RestSettings,
     TeacherSettings,
 )
+from ddfa_rt.training.learners.person_settings import PersonSettings
 from ddfa_rt.training.learners.settings import (
     CalibrationSettings,
     CascadeSettings,
@@ -48,6 +49,7 @@ class Recipe:
     close_look: CloseLookSettings = field(default_factory=CloseLookSettings)
     refiner: RefinerSettings = field(default_factory=RefinerSettings)
     nose: NoseSettings = field(default_factory=NoseSettings)
+    person: PersonSettings = field(default_factory=PersonSettings)
     calibration: CalibrationSettings = field(default_factory=CalibrationSettings)
 
     def for_fine_tuning(self, architecture: Architecture) -> "Recipe":
