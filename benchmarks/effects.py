@@ -21,7 +21,7 @@ from ddfa_rt.base import geometry
 from ddfa_rt.base.rasteriser import FAR, render
 from ddfa_rt.cli import brief_errors
 
-MEDIAPIPE_PARTS = {
+MEDIAPIPE_PARTS: dict[str, slice | list[int]] = {
     "all": slice(None),
     "lips": peer.LANDMARKS[48:],
     "lids": peer.LANDMARKS[36:48],

@@ -4,7 +4,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from ddfa_rt.base.arrays import Float32Array, Int32Array
+from ddfa_rt.base.arrays import Float32Array
 from ddfa_rt.morphable.face_model import FaceModel
 
 NEIGHBOURS = 5
@@ -22,7 +22,7 @@ def nearby_cover(model: FaceModel, cover: Float32Array) -> Float32Array:
 
 
 @lru_cache(maxsize=4)
-def _neighbours(model: FaceModel) -> tuple[Int32Array, Float32Array]:
+def _neighbours(model: FaceModel) -> tuple[np.ndarray, Float32Array]:
     """Modified Shepard weights, which reach 0 as a point stops being a neighbour, so that the result has no steps."""
     known = np.vstack([model.landmarks.mean, model.cover_grid.mean])
     gaps = np.linalg.norm(known[:, None] - model.mean[: len(model.uv)], axis=2) + 1

@@ -75,13 +75,13 @@ class GatheredTexture:
             return False
         # Not `Face.head`, whose perspective rests on a camera that is usually a guess.
         vertices, photo = head_vertices(model, face.parameters, face.vertices), as_bgr(image)
-        self._layout = (table["uv"], table["triangles"]) if self._head else (face.uv, face.triangles)
+        self._uv, self._triangles = (table["uv"], table["triangles"]) if self._head else (face.uv, face.triangles)
         pixels = vertices[:count, :2]
         trust *= ((pixels > -0.5) & (pixels < np.subtract(photo.shape[1::-1], 0.5))).all(1)
         np.maximum(best, trust * merit, out=best)
         trust *= np.where(table["parts"][:count] == PARTS.index("eyes"), 1, _in_the_clear(face, vertices)[:count])
         weight = np.square(trust * merit) * WEIGHT_SCALE
-        views, _ = unwrap(*self._layout, np.column_stack([pixels, weight, total]), self._size)
+        views, _ = unwrap(self._uv, self._triangles, np.column_stack([pixels, weight, total]), self._size)
         _blend(photo, views, self._texels)
         total += weight
         np.maximum(trusted, trust, out=trusted)
@@ -98,7 +98,7 @@ class GatheredTexture:
         """
         if self._vertices is None:
             raise ValueError("The texture has no view yet. Call add first.")
-        own = (1.5 * unwrap(*self._layout, self._vertices[2, :, None], self._size)[0] - 0.5).clip(0, 1)
+        own = (1.5 * unwrap(self._uv, self._triangles, self._vertices[2, :, None], self._size)[0] - 0.5).clip(0, 1)
         other = own[:, ::-1].copy()  # The layouts are symmetric.
         own *= 1 - other * _feathered((other - own).clip(0))
         twin = (1 - own) * other

@@ -31,7 +31,7 @@ class Paint:
                 f"texture has shape {texels.shape}; expected height x width x 4, as BGRA. "
                 "Keep a file's alpha with PIL.Image.open(path) or cv2.imread(path, cv2.IMREAD_UNCHANGED)."
             )
-        self._levels = {1: np.require(texels, requirements="CW")}
+        self._levels = {1: np.require(texels, requirements=("C", "W"))}
         self._tiles = _painted_tiles(self._levels[1].view(np.uint32)[..., 0])
 
     def apply(self, image: UInt8Array, face: Face) -> None:
@@ -71,7 +71,7 @@ def _shrunk(texture: UInt8Array, tiles: BoolArray, step: int) -> UInt8Array:
     for y in range(small.shape[0]):
         for x in range(small.shape[1]):
             if step > TILE or tiles[y * step // TILE, x * step // TILE]:
-                blue = green = red = alpha = count = 0
+                blue = green = red = alpha = count = np.int64(0)
                 for row in range(y * step, min(y * step + step, height)):
                     for column in range(x * step, min(x * step + step, width)):
                         a = np.int64(texture[row, column, 3])
@@ -160,11 +160,11 @@ def _paint(
                 continue
             blue = green = red = alpha = np.float32(0)
             for sample in range(SAMPLES * SAMPLES):
-                row = np.uint32((y - top * CELL) * SAMPLES + sample // SAMPLES)
-                column = np.uint32((x - left * CELL) * SAMPLES + sample % SAMPLES)
-                if depth[row, column] < FAR and samples[row, column, 2] > 0:
-                    share = min(samples[row, column, 2], np.float32(1)) * np.float32(1 / 255 / SAMPLES**2)
-                    b, g, r, a = _filtered(texture, samples[row, column, 0] / step, samples[row, column, 1] / step)
+                down = np.uint32((y - top * CELL) * SAMPLES + sample // SAMPLES)
+                across = np.uint32((x - left * CELL) * SAMPLES + sample % SAMPLES)
+                if depth[down, across] < FAR and samples[down, across, 2] > 0:
+                    share = min(samples[down, across, 2], np.float32(1)) * np.float32(1 / 255 / SAMPLES**2)
+                    b, g, r, a = _filtered(texture, samples[down, across, 0] / step, samples[down, across, 1] / step)
                     blue, green, red, alpha = blue + share * b, green + share * g, red + share * r, alpha + share * a
             if alpha > 0:
                 for channel, colour in enumerate((blue, green, red)):
@@ -172,7 +172,7 @@ def _paint(
 
 
 @inlined
-def _filtered(texture: UInt8Array, u: float, v: float) -> tuple[float, float, float, float]:
+def _filtered(texture: UInt8Array, u: float, v: float) -> tuple[np.float32, ...]:
     """Bilinear, with the colours multiplied by alpha."""
     x, y = np.float32(max(u - 0.5, 0)), np.float32(max(v - 0.5, 0))
     wx, wy, one = x - np.float32(int(x)), y - np.float32(int(y)), np.float32(1)

@@ -38,7 +38,8 @@ def named_regions(model: FaceModel) -> dict[str, Int32Array]:
         return path
 
     def nearest(places: object) -> list[int]:
-        return [np.where(skin, np.linalg.norm(points - place, axis=1), np.inf).argmin() for place in np.array(places)]
+        gaps = np.linalg.norm(points - np.array(places)[:, None], axis=2)
+        return list(np.where(skin, gaps, np.inf).argmin(1))
 
     def within(mm: float, vertices: list[int]) -> BoolArray:
         return np.asarray(dijkstra(graph, False, vertices, min_only=True) <= mm)

@@ -142,7 +142,7 @@ def _evening(triangles: Int32Array, loop: Int32Array, points: FloatArray, fixed:
     return moves.astype(np.float32)
 
 
-def _areas(points: FloatArray, triangles: Int32Array) -> FloatArray:
+def _areas(points: FloatArray, triangles: Int32Array) -> np.ndarray:
     """Around each vertex."""
     a, b, c = points[triangles.T]
     return np.bincount(triangles.ravel(), np.linalg.norm(np.cross(b - a, c - a), axis=1).repeat(3))
