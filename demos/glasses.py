@@ -28,8 +28,7 @@ def glasses(face: ddfa_rt.Face) -> list[np.ndarray]:
         curves.append(rim)
         ear = points[jaw_top] + [side * 5, -4, 22]
         hinge = [0.95 * ear[0], rim[0, 1] - 4, rim[0, 2] + 8]
-        tip = np.add(ear, [-side * 4, 22, 20])
-        curves.append(np.vstack([rim[0], np.linspace(hinge, ear, 30), np.linspace(ear, tip, 10)]))
+        curves.append(np.vstack([rim[0], np.linspace(hinge, ear, 30)]))
     return curves
 
 

@@ -75,7 +75,8 @@ class GatheredTexture:
             return False
         # Not `Face.head`, whose perspective rests on a camera that is usually a guess.
         vertices, photo = head_vertices(model, face.parameters, face.vertices), as_bgr(image)
-        self._uv, self._triangles = (table["uv"], table["triangles"]) if self._head else (face.uv, face.triangles)
+        self._uv = table["uv"] if self._head else face.uv
+        self._triangles = table["triangles"] if self._head else face.triangles
         pixels = vertices[:count, :2]
         trust *= ((pixels > -0.5) & (pixels < np.subtract(photo.shape[1::-1], 0.5))).all(1)
         np.maximum(best, trust * merit, out=best)

@@ -116,3 +116,11 @@ def test_track_writes_a_studys_files_and_a_calibration_that_it_can_use(run, samp
             == 0
         )
         assert b"BrowInnerUp" in receiver.recv(1500)
+
+
+def test_head_puts_the_skull_in_a_mesh_and_needs_one(run, photos, face):
+    photos("a.jpg")
+    with pytest.raises(ValueError, match="--obj"):
+        run("align", "a.jpg", "--head")
+    assert run("align", "a.jpg", "--head", "--ply", "a.ply") == 0
+    assert len(trimesh.load("a.ply", process=False).faces) == len(face.head.triangles)
