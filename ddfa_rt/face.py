@@ -76,7 +76,7 @@ class Face:
     @cached_property
     def vertices(self) -> Float32Array:
         """(V, 3) pixels."""
-        points = place_one(self.parameters, *self.face_model.packed_face)[0]
+        points = place_one(self.parameters, *self._mesh_model.packed_face)[0]
         if self._pins is not None:
             bend(self._pins[None], *self._model.bending, len(points), points[None])
         return read_only(points)
@@ -182,6 +182,11 @@ class Face:
             + self.parameters[SHAPE] @ (points.basis[:, 3 * 16] - points.basis[:, 0])
         )
         return self._view.face_width_mm / float(width)
+
+    @property
+    def _mesh_model(self) -> FaceModel:
+        """A face stored before there was a close look keeps the mesh that it had."""
+        return self.face_model if self._pins is None else self._model.mesh_model
 
     @property
     def _cover(self) -> Float32Array:

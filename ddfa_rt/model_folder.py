@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 
 from ddfa_rt.morphable.bending import Bending
+from ddfa_rt.morphable.edge import with_smooth_edge
 from ddfa_rt.morphable.face_model import FaceModel
 from ddfa_rt.networks.architecture import Architecture
 from ddfa_rt.networks.weights import Weights
@@ -51,6 +52,11 @@ class ModelFolder:
 
     def weights(self, network: str) -> Weights:
         return {name: array.astype(np.float32) for name, array in self.arrays(network).items()}
+
+    @cached_property
+    def mesh_model(self) -> FaceModel:
+        """What users' meshes are made from. The networks learned with `face_model`, and older models keep its edge."""
+        return with_smooth_edge(self.face_model) if self.architecture.close_look else self.face_model
 
     @cached_property
     def bending(self) -> Bending:

@@ -120,7 +120,7 @@ class GltfWriter(FileOutput):
             return
         document.animations.append(gltf.Animation(name="take"))
         model = first.face_model
-        mesh, points = (first.head, head_points(model)) if self._head else (first, model.face)
+        mesh, points = (first.head, head_points(model)) if self._head else (first, first._mesh_model.face)
         points = Points(points.mean - model.origin, points.basis)
         moves = points.basis[EXPRESSION.start - SHAPE.start :].reshape(len(BLENDSHAPES), -1, 3) * Y_UP / 1000
         shared: dict[str, Any] = {

@@ -7,6 +7,7 @@ from ddfa_rt import maps, outputs
 from ddfa_rt.base.rasteriser import FAR, render
 from ddfa_rt.morphable.head import head_points, head_vertices
 from ddfa_rt.morphable.layout import EXPRESSION, PARAMETER_COUNT
+from ddfa_rt.morphable.mesh_data import mesh_data
 
 
 def shaped(model, **blendshapes):
@@ -41,6 +42,13 @@ def test_a_near_head_keeps_its_shape_and_projects_onto_its_pixels(portrait, face
     assert np.ptp(head.vertices_mm[back], axis=0) == pytest.approx(np.ptp(face.head.vertices_mm[back], axis=0), rel=0.1)
     projected = np.insert(head.vertices_mm, 3, 1, axis=1) @ (near.camera.projection_matrix() @ near.pose.matrix).T
     assert projected[:, :2] / projected[:, 2:] == pytest.approx(head.vertices[:, :2], abs=0.01)
+
+
+def test_the_faces_edge_is_a_smooth_line(face):
+    edge = face.vertices_mm[mesh_data("head")["edge"]]
+    steps = np.roll(edge, 1, 0) - edge
+    steps /= np.linalg.norm(steps, axis=1, keepdims=True)
+    assert np.degrees(np.arccos((steps * np.roll(steps, 1, 0)).sum(1))).max() < 40
 
 
 def test_only_an_open_mouth_shows_teeth_and_tongue(model, face):

@@ -111,7 +111,7 @@ class CudaBackend:
 
     @cached_property
     def _mesh(self) -> list[Any]:
-        return [self.allocate(array) for array in self._model.face_model.packed_face]
+        return [self.allocate(array) for array in self._model.mesh_model.packed_face]
 
     @cached_property
     def _bending(self) -> list[Any]:
