@@ -25,7 +25,7 @@ from ddfa_rt.training.synthesis.scanned_head import ScannedHead
 from ddfa_rt.training.synthesis.wrinkles import Wrinkles
 
 # What a face cannot do without.
-WITH = {
+WITH: dict[str, dict[str, float]] = {
     "mouthClose": {"jawOpen": 1},
     "tongueOut": {"jawOpen": 0.3},
     **{f"jaw{way}": {"jawOpen": 0.15} for way in ("Left", "Right", "Forward")},
@@ -89,7 +89,7 @@ def main() -> None:
             paired = both not in (name, "jaw", "mouth")
             if paired and name.endswith("Left") and yaw > 30:  # That side has turned away.
                 continue
-            actions = {both if paired and name not in WITH else name: 1} | WITH.get(name, {})
+            actions = {both if paired and name not in WITH else name: 1.0} | WITH.get(name, {})
             takes = [actor(yaw, seed, **actions) for seed, actor in enumerate(actors)]
             faces = aligner.align_batch(
                 [take[0] for take in takes], [[geometry.bounding_box(take[1]).tolist()] for take in takes]

@@ -12,7 +12,7 @@ from tqdm.contrib.logging import logging_redirect_tqdm
 from typer import Argument, Option
 
 from ddfa_rt.cli import usable_cores
-from ddfa_rt.networks.architecture import Architecture, CloseLook
+from ddfa_rt.networks.architecture import PERSON, Architecture, CloseLook
 from ddfa_rt.training.learners import CostName
 
 
@@ -88,8 +88,9 @@ def train(
             raise FileNotFoundError(
                 f"A close look needs the scanned head {data / SCAN}. docs/training.md describes it."
             )
-        look = recipe.architecture.close_look or CloseLook()
-        recipe = replace(recipe, architecture=replace(recipe.architecture, eyes=None, close_look=look))
+        sizes = recipe.architecture
+        look, person = sizes.close_look or CloseLook(), sizes.person if start else sizes.person or PERSON
+        recipe = replace(recipe, architecture=replace(sizes, eyes=None, close_look=look, person=person))
     options: list[tuple[object, dict[str, Any]]] = [
         (seed, {"seed": seed}),
         (cost, {"cascade": {"cost": {"name": cost}}}),

@@ -17,6 +17,7 @@ import cv2
 
 from ddfa_rt.base.extras import require
 from ddfa_rt.model_folder import BENDING, ModelFolder, write_model
+from ddfa_rt.networks.architecture import FORMAT_2, Architecture
 from ddfa_rt.training import provenance
 from ddfa_rt.training.journal import Journal
 from ddfa_rt.training.recipe import Recipe
@@ -71,7 +72,7 @@ def train(
         run = Run(EXPORT, replace(workspace, device="cpu"), recipe, base)
         files = _model_files(run, journal, [name for name in possible if STEPS[name].export])
         made = provenance.describe(run, journal.summary(), journal.data_digest, credits)
-        write_model(folder, recipe.architecture, files, made)
+        write_model(folder, recipe.architecture if base else _with_box_calibration(run, files), files, made)
         log.info("The model is in %s", folder)
     return True
 
@@ -115,6 +116,19 @@ def _model_files(run: Run, journal: Journal, steps: list[str]) -> dict[str, byte
 
         files[BENDING] = bending_file(run.face_model)
     return files
+
+
+def _with_box_calibration(run: Run, files: dict[str, bytes]) -> Architecture:
+    """Measured on the model as it will run. A model that starts from another keeps that one's."""
+    from ddfa_rt.aligner import Aligner
+    from ddfa_rt.training.learners.confidence import box_calibration, trials
+
+    plain = replace(run.recipe.architecture, box_calibration=FORMAT_2["box_calibration"])
+    with tempfile.TemporaryDirectory() as folder:
+        write_model(Path(folder), plain, files)
+        aligner = Aligner(model=folder, device="cpu", max_faces=2)
+        shares = box_calibration(*trials(run.workspace, aligner, run.recipe.box_trials, run.random("boxes")))
+    return replace(plain, box_calibration=shares)
 
 
 def _resolve(function: str) -> Any:

@@ -18,6 +18,7 @@ from ddfa_rt.training.labels.settings import (
 )
 from ddfa_rt.training.learners.person_settings import PersonSettings
 from ddfa_rt.training.learners.settings import (
+    BoxTrialSettings,
     CalibrationSettings,
     CascadeSettings,
     CloseLookSettings,
@@ -50,6 +51,7 @@ class Recipe:
     refiner: RefinerSettings = field(default_factory=RefinerSettings)
     nose: NoseSettings = field(default_factory=NoseSettings)
     person: PersonSettings = field(default_factory=PersonSettings)
+    box_trials: BoxTrialSettings = field(default_factory=BoxTrialSettings)
     calibration: CalibrationSettings = field(default_factory=CalibrationSettings)
 
     def for_fine_tuning(self, architecture: Architecture) -> "Recipe":

@@ -92,6 +92,13 @@ STEPS = {
         ("close_look.pt", "close_labels.npz"),
         "learners.close_look:export_close_look",
     ),
+    "person": Step(
+        "learners.person:train_person",
+        (*_sizes("person", "close_look"), "seed", "corpus", "person"),
+        ("close-ups", "re-express"),
+        ("person.pt",),
+        "learners.person:export_person",
+    ),
     "refiner": Step(
         "learners.refiner:train_refiner",
         (*_SAMPLES, "refiner", *_STAGES, *_sizes("refiner")),

@@ -93,6 +93,7 @@ def test_a_close_look_is_trained_on_a_base_model_and_one_seed_gives_one(data, mo
     recipe = {
         "reexpression": {"shards": 2, "sitters_a_shard": 6, "wrinkle_variants": 2},
         "close_look": {"schedule": schedule, "relabel_at": [0.5], "translation_steps": 5},
+        "person": {"schedule": {"steps": 2, "batch_size": 12}},
         "calibration": {"samples": 32},
     }
     (tmp_path / "recipe.json").write_text(json.dumps(recipe))
@@ -103,16 +104,19 @@ def test_a_close_look_is_trained_on_a_base_model_and_one_seed_gives_one(data, mo
         "--teacher-python",
         os.environ["DDFA_TEACHER_PYTHON"],
     )
-    steps = "label,landmarker,close-ups,re-express,read-takes,close-look,export"
+    steps = "label,landmarker,close-ups,re-express,read-takes,close-look,person,export"
     done = command(*shared, *teacher, "--only", steps, "--out", "two", "--workers", 2)
     assert done.returncode == 0, done.stderr
-    for name in ("close_look.pt", "close_labels.npz", "takes.npz", "takes/001.npy"):
+    for name in ("close_look.pt", "close_labels.npz", "person.pt", "takes.npz", "takes/001.npy"):
         (tmp_path / "work" / name).unlink()
-    done = command(*shared, "--only", "re-express,close-look,export", "--out", "one", "--workers", 1)
+    done = command(*shared, "--only", "re-express,close-look,person,export", "--out", "one", "--workers", 1)
     assert done.returncode == 0, done.stderr
 
     made = open_model(tmp_path / "two")
     assert made.files() == open_model(tmp_path / "one").files()
-    assert {name for name, content in made.files().items() if content != model.read(name)} >= {"close_look.onnx"}
+    assert {name for name, content in made.files().items() if content != model.read(name)} >= {
+        "close_look.onnx",
+        "person.onnx",
+    }
     assert made.read("stage3.npz") == model.read("stage3.npz")
     assert gap(ddfa_rt.Aligner(model=made.path, device="cpu").align(portrait)[0], face) < 0.02

@@ -42,6 +42,7 @@ BRIEF = {
     "cascade": {"schedule": {"steps": 4, "batch_size": 8}, "self_label_at": [0.25], "detector_at": 0.25},
     "samples": {"pool_size": 24},
     "calibration": {"samples": 8},
+    "box_trials": {"photos": 2},
 }
 
 
@@ -193,11 +194,19 @@ def test_chosen_steps_go_on_top_of_a_base_model(workspace, model, tmp_path):
     pipeline.train(workspace, recipe, tmp_path / "mine", base=base, only=["fit", "self-label", "refiner"])
     assert abs(Run("", workspace, recipe, base).corpus.yaw[-1]) > 60
     # No step that has run reads these.
-    recipe = recipe.changed({"nose": {"views": 1}, "cascade": {"jolt": 0}, "architecture": {"close_look": None}})
+    recipe = recipe.changed(
+        {"nose": {"views": 1}, "cascade": {"jolt": 0}, "architecture": {"close_look": None, "person": None}}
+    )
     pipeline.train(workspace, recipe, tmp_path / "mine", base=base, only=["export"], credits=["Ours"])
     mine = open_model(tmp_path / "mine")
     assert changed_files(mine, base) == {"refiner"}
-    assert base.files().keys() - mine.files().keys() == {"close_look.npz", "close_look.onnx", "bending.npz"}
+    assert base.files().keys() - mine.files().keys() == {
+        "close_look.npz",
+        "close_look.onnx",
+        "bending.npz",
+        "person.npz",
+        "person.onnx",
+    }
     assert mine.weights("refiner")["head.weight"] == pytest.approx(base.weights("refiner")["head.weight"], abs=0.01)
     assert mine.provenance["credits"] == ["Theirs", "Ours"]
     with pytest.raises(ValueError, match="sizes for the step 'nose'"):
@@ -266,7 +275,9 @@ def test_a_small_run_from_nothing(command, tmp_path, sample_frames, scenery, por
     assert made.provenance["credits"] == ["Photos: NASA", "Café: Rachel Michetti"]
     assert made.provenance["recipe"]["seed"] == 5
     assert [step for step, entry in made.provenance["steps"].items() if entry["finished"]] == [
-        name for name, step in STEPS.items() if step.when != "with a base"
+        name
+        for name, step in STEPS.items()
+        if step.when != "with a base" and "architecture.close_look" not in step.settings
     ]
     start = made.face_model.frontal_start(np.array([[160, 170, 120, 0]]))
     assert np.isfinite(Cascade(CpuBackend(made, 1), made, 3).run([portrait], start)).all()

@@ -103,7 +103,7 @@ class CpuBackend(CpuKernels):
             yield self._sessions["detector"].run(["cells"], {"image": blocks})[0][0]
 
     def meshes(self, parameters: Float32Array, targets: Float32Array | None) -> Float32Array:
-        mesh = self._model.mesh_model.packed_face
+        mesh = (self._model.face_model if targets is None else self._model.mesh_model).packed_face
         points = np.empty((len(parameters), *mesh.mean.shape), np.float32)
         place(parameters, *mesh, len(mesh.mean), points)
         if targets is not None:

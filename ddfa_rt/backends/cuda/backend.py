@@ -96,7 +96,7 @@ class CudaBackend:
             yield from cells
 
     def meshes(self, parameters: Float32Array, targets: Float32Array | None) -> Any:
-        gpu, mesh = self.gpu, self._mesh
+        gpu, mesh = self.gpu, self._plain_mesh if targets is None else self._mesh
         with gpu.after_the_caller():  # From the caller's pool of memory, so that it is reused in the caller's order.
             points = gpu.empty((len(parameters), *mesh[0].shape), np.float32)
         if len(parameters):
@@ -108,6 +108,10 @@ class CudaBackend:
                     launch()
                 gpu.wait()
         return points
+
+    @cached_property
+    def _plain_mesh(self) -> list[Any]:
+        return [self.allocate(array) for array in self._model.face_model.packed_face]
 
     @cached_property
     def _mesh(self) -> list[Any]:

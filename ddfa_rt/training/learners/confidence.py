@@ -1,7 +1,6 @@
 """Calibrate the confidence of a fit from a caller's box, on photos whose boxes are moved so that many fits fail."""
 
 from collections import Counter
-from dataclasses import dataclass
 from pathlib import PurePosixPath
 
 import cv2
@@ -11,16 +10,8 @@ from scipy.optimize import isotonic_regression
 from ddfa_rt.aligner import Aligner
 from ddfa_rt.base import geometry
 from ddfa_rt.base.arrays import BoolArray, FloatArray
+from ddfa_rt.training.learners.settings import BoxTrialSettings
 from ddfa_rt.training.workspace import Workspace
-
-
-@dataclass(frozen=True)
-class BoxTrialSettings:
-    photos: int = 1200  # Each folder gives as many as any other.
-    boxes_a_photo: int = 3
-    farthest: float = 1.0  # A box is moved by up to this many face sizes each way.
-    right_within: float = 0.12  # The landmarks' mean distance from the truth, in face sizes.
-    least_confidence: float = 0.95  # Of the fit that counts as the truth.
 
 
 def trials(

@@ -177,3 +177,12 @@ class NoseSettings:
 class CalibrationSettings:
     samples: int = 128
     kept_share: float = 0.99998  # Of a layer's activations; the rest saturate in int8.
+
+
+@dataclass(frozen=True)
+class BoxTrialSettings:
+    photos: int = 1200  # Each folder gives as many as any other.
+    boxes_a_photo: int = 3
+    farthest: float = 1.0  # A box is moved by up to this many face sizes each way.
+    right_within: float = 0.12  # The landmarks' mean distance from the truth, in face sizes.
+    least_confidence: float = 0.95  # Of the fit that counts as the truth.

@@ -5,6 +5,9 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
+from ddfa_rt.backends.buffers import frame_record
+from ddfa_rt.backends.cpu.shrink import shrink
+from ddfa_rt.backends.protocol import Tile
 from ddfa_rt.base import geometry
 from ddfa_rt.base.arrays import Float32Array, FloatArray, UInt8Array
 from ddfa_rt.networks.architecture import (
@@ -13,8 +16,11 @@ from ddfa_rt.networks.architecture import (
     FaceSizes,
 )
 from ddfa_rt.training.synthesis import augment, canvas
+from ddfa_rt.training.synthesis.occluders import Occluders
 from ddfa_rt.training.synthesis.samples import Sampler
-from ddfa_rt.training.synthesis.settings import CollageSettings
+from ddfa_rt.training.synthesis.settings import CollageSettings, OccluderSettings
+
+MOSTLY_MASKS = OccluderSettings(mask=1.0, sunglasses=0.12, hair=0.06, other_sprites=16)
 
 
 class Collage(NamedTuple):
@@ -30,6 +36,7 @@ class Collager:
         self._pixels = np.arange(settings.size, dtype=np.float32)
         self.sampler, self.random = sampler, sampler.random
         self.corpus, self.model = sampler.painter.corpus, sampler.painter.model
+        self._masks = Occluders(None, self.corpus.scenes.backdrop, self.random, MOSTLY_MASKS)
 
     def draw(self, count: int) -> list[Collage]:
         faces = iter(self.sampler.canvases(4 * count, repaint_share=self._settings.repaint_share))
@@ -61,7 +68,10 @@ class Collager:
                 # Patches with no face are pasted in the same way, so that the seam tells nothing.
                 is_face = random.random() < self._settings.face_share
                 patch = face.image if is_face else self.sampler.no_face(face)
-                if random.random() < self._settings.occluded_share:
+                if is_face and random.random() < self._settings.masked_share:
+                    points = self.model.landmarks.in_image(face.parameters)[:, :2]
+                    patch = self._masks.cover(patch, points, 1 / self._canvas.mm_per_pixel, random)[0]
+                elif random.random() < self._settings.occluded_share:
                     patch = augment.occlude(
                         patch, self.corpus.scenes.backdrop(self._canvas.size, random), self._canvas.face_size, random
                     )
@@ -72,7 +82,7 @@ class Collager:
                 )
                 weight = np.clip((1 - distance) * size / feather + 0.5, 0, 1).astype(np.float32)
                 image = np.asarray(cv2.blendLinear(placed, image, weight, 1 - weight), np.uint8)
-        return Collage(augment.degrade(image, random, self.sampler.settings.camera, blur=0.2), cells)
+        return Collage(_as_a_tile(augment.degrade(image, random, self.sampler.settings.camera, blur=0.2)), cells)
 
     def _face_size(self) -> float:
         return float(np.exp(self.random.uniform(np.log(self._known.smallest - 1), np.log(self._known.largest + 2))))
@@ -103,3 +113,11 @@ class Collager:
         return np.asarray(
             cv2.warpAffine(grey, warp, (self._size, self._size), flags=flags, borderMode=cv2.BORDER_REPLICATE), np.uint8
         )
+
+
+def _as_a_tile(image: UInt8Array) -> UInt8Array:
+    """A square image with its contrast stretched by the search's own kernel."""
+    side, blocks = len(image), np.empty((1, len(image) // 2, len(image) // 2, 4), np.uint8)
+    tile = Tile((side - 1) / 2, (side - 1) / 2, 1, side, side, 0)
+    shrink(np.array([frame_record(image)], np.int64), np.array([tile], float), side, side, blocks)
+    return blocks.reshape(side // 2, side // 2, 2, 2).swapaxes(1, 2).reshape(side, side)

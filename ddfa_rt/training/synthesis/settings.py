@@ -70,6 +70,7 @@ class CollageSettings:
     empty_share: float = 0.2
     face_share: float = 0.68
     occluded_share: float = 0.2
+    masked_share: float = 0.15
     rolled_share: float = 0.2
     repaint_share: float = 0.04
 
