@@ -1,4 +1,4 @@
-"""Each action at its extreme on both sides, drawn on people whom training never saw. Needs SciPy, as the [train] extra has.
+"""Each action at its extreme, drawn on people whom training never saw. Needs SciPy.
 
 python benchmarks/channels.py EVAL_FOLDER ict_facekit.npz [--yaws 0,45,75]
 """
