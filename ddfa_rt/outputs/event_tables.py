@@ -18,8 +18,12 @@ class _EventTable(TextOutput):
         super().__init__(path, overwrite)
         self._events = Events()
 
-    def _write(self, frame: Frame, faces: Sequence[Face]) -> None:
+    def _write_settled(self, frame: Frame, faces: Sequence[Face]) -> None:
         self._events.write(frame, faces)
+
+    def _finish(self) -> None:
+        super()._finish()
+        self._events.close()
 
     def _emit_rows(self, rows: Iterable[Iterable[Any]]) -> None:
         self._emit("".join(",".join("" if cell is None else str(cell) for cell in row) + "\n" for row in rows))
@@ -36,14 +40,14 @@ class EventWriter(_EventTable):
         FileExistsError: The file exists, and `overwrite` is off.
     """
 
-    def _write(self, frame: Frame, faces: Sequence[Face]) -> None:
+    def _write_settled(self, frame: Frame, faces: Sequence[Face]) -> None:
         if not self._written:
             self._emit_rows([Event._fields])
-        super()._write(frame, faces)
+        super()._write_settled(frame, faces)
         self._emit_events()
 
     def _finish(self) -> None:
-        self._events.close()
+        super()._finish()
         self._emit_events()
 
     def _emit_events(self) -> None:
@@ -64,7 +68,7 @@ class PeopleWriter(_EventTable):
     """
 
     def _finish(self) -> None:
-        self._events.close()
+        super()._finish()
         self._emit_rows([PERSON_COLUMNS, *(row.values() for row in person_rows(self._events))])
 
 

@@ -1,5 +1,6 @@
 """Blinks, yawns, smiles, nods and shakes, and a summary for each person. docs/studies.md defines them."""
 
+import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -15,6 +16,7 @@ Kind = Literal["blink", "long_closure", "yawn", "smile", "nod", "shake"]
 KINDS: tuple[Kind, ...] = get_args(Kind)
 SHUT = 0.8  # PERCLOS is defined by lids that are 80% closed.
 LONGEST_BLINK_S = 1.0
+GAP_FRAMES = 10  # A wait for a frame that is this many times the last, and could hide a blink, is time unseen.
 WINK_ALLOWANCE = 0.25  # The eyes count as no more shut than the more open one, plus this.
 # A stroke of a nod or shake is quick and brief, and the next follows at once.
 SLOWEST_DEG_S, LONGEST_STROKE_S, LONGEST_PAUSE_S = 12.0, 0.7, 0.25
@@ -78,7 +80,8 @@ class Events(Output):
 
     Attributes:
         events: In the order in which they ended. Those under way at the last frame are added by `close()`.
-        people: Each person's totals, by their number.
+        people: Each person's totals, by their number. When a face is recognised late, its totals and events pass to
+            the earlier number.
     """
 
     def __init__(self) -> None:
@@ -86,15 +89,23 @@ class Events(Output):
         self.people: dict[int, PersonSummary] = {}
         self._watches: dict[int, _Watch] = {}
         self._time_s: float | None = None
-        self._interval_s = 0.0
+        self._interval_s = self._wait_s = 0.0
 
     def write(self, frame: Frame, faces: Sequence[Face]) -> None:
         first = self._time_s is None
         if self._time_s is not None:
             if frame.time_s < self._time_s:  # Another video.
                 self.close()
-            self._interval_s = max(frame.time_s - self._time_s, 0)
+            last_wait_s, self._wait_s = self._wait_s, max(frame.time_s - self._time_s, 0)
+            if last_wait_s and self._wait_s > max(LONGEST_BLINK_S, GAP_FRAMES * last_wait_s):
+                for person in list(self._watches):  # The recording was paused, or the stream dropped.
+                    self._note(person, self._watches.pop(person).end(self._time_s + self._interval_s, lost=True))
+            else:
+                self._interval_s = self._wait_s
         self._time_s = frame.time_s
+        for face in faces:
+            if face.person != face.id and face.id in self.people:  # A person's number is their first id.
+                self._merge(face.id, face.person)
         for person in self._watches.keys() - {face.person for face in faces}:
             self._note(person, self._watches.pop(person).end(frame.time_s, lost=True))
         for face in faces:
@@ -114,6 +125,15 @@ class Events(Output):
             eyes = "eyes not seen" if summary.perclos is None else f"PERCLOS {summary.perclos:.1%}"
             lines.append(f"  person {person}: {', '.join([f'seen for {summary.seen_s:.1f} s', eyes, *parts])}")
         return "\n".join(lines)
+
+    def _merge(self, newcomer: int, person: int) -> None:
+        """A face that was recognised late takes along what it has done."""
+        added, totals = self.people.pop(newcomer), self.people.setdefault(person, PersonSummary())
+        for name, value in vars(added).items():
+            setattr(totals, name, getattr(totals, name) + value)
+        self.events[:] = [event._replace(person=person) if event.person == newcomer else event for event in self.events]
+        if watch := self._watches.pop(newcomer, None):
+            watch.summary, self._watches[person] = totals, watch
 
     def _note(self, person: int, found: "_Found") -> None:
         for kind, start_s, end_s in found:
@@ -136,7 +156,10 @@ class _Spell:
     shortest_s: float
     # What covers a part can pass for its movement, so a spell that borders on a hidden time must be this long.
     shortest_unsure_s: float
+    # Lids may stay lowered after a blink. Once the value has been between the levels this long, the spell was over.
+    longest_dip_s: float = math.inf
     hidden: bool = False
+    dip_s: float | None = None
     start_s: float | None = None
     unsure: bool = False
 
@@ -144,11 +167,21 @@ class _Spell:
         if self.start_s is None:
             if value is not None and value > self.begins:
                 self.start_s, self.unsure = time_s, self.hidden
+        elif self.dip_s is not None and time_s - self.dip_s > self.longest_dip_s:
+            yield from self._end(self.start_s, self.dip_s, self.unsure)
+            yield from self.see(value, time_s)
         elif value is None or value < self.ends:
-            if time_s - self.start_s >= (self.shortest_unsure_s if self.unsure or value is None else self.shortest_s):
-                yield self.kind, self.start_s, time_s
-            self.start_s = None
+            yield from self._end(self.start_s, time_s, self.unsure or value is None)
+        elif value > self.begins:
+            self.dip_s = None
+        elif self.dip_s is None:
+            self.dip_s = time_s
         self.hidden = value is None
+
+    def _end(self, start_s: float, end_s: float, unsure: bool) -> _Found:
+        if end_s - start_s >= (self.shortest_unsure_s if unsure else self.shortest_s):
+            yield self.kind, start_s, end_s
+        self.start_s = self.dip_s = None
 
 
 class _Swings:
@@ -197,9 +230,9 @@ class _Watch:
     """One person, for as long as they are in every frame."""
 
     def __init__(self, summary: PersonSummary, from_the_start: bool) -> None:
-        self._summary = summary
+        self.summary = summary
         self._spells = (
-            _Spell("blink", 0.5, 0.35, 0, LONGEST_BLINK_S, hidden=not from_the_start),
+            _Spell("blink", 0.5, 0.35, 0, LONGEST_BLINK_S, longest_dip_s=0.3, hidden=not from_the_start),
             _Spell("yawn", 0.5, 0.35, 2.0, 2.0),
             _Spell("smile", 0.45, 0.25, 0.3, 0.3),
         )
@@ -210,10 +243,10 @@ class _Watch:
         eyes = [shapes[name] for name, shown in (("eyeBlinkLeft", left), ("eyeBlinkRight", right)) if shown]
         closure = min(sum(eyes) / len(eyes), min(eyes) + WINK_ALLOWANCE) if eyes else None
         smile = (shapes["mouthSmileLeft"] + shapes["mouthSmileRight"]) / 2
-        self._summary.seen_s += interval_s
-        self._summary.eyes_visible_s += interval_s * bool(eyes)
-        self._summary.mouth_visible_s += interval_s * mouth
-        self._summary.eyes_shut_s += interval_s * ((closure or 0) >= SHUT)
+        self.summary.seen_s += interval_s
+        self.summary.eyes_visible_s += interval_s * bool(eyes)
+        self.summary.mouth_visible_s += interval_s * mouth
+        self.summary.eyes_shut_s += interval_s * ((closure or 0) >= SHUT)
         values = closure, shapes["jawOpen"] if mouth else None, smile if mouth else None
         for spell, value in zip(self._spells, values, strict=True):
             yield from spell.see(value, time_s)

@@ -22,6 +22,7 @@ class Follower:
             return None
         # A face can be recognised late, and its person then changes.
         self._user = next((face.person for face in faces if face.id == self._user_id), self._user)
+        self._bystanders |= {face.person for face in faces if face.id in self._bystanders}
         largest = max(faces, key=_size)
         if self._user in by_person:
             chosen = by_person[self._user]

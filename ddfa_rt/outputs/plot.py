@@ -8,8 +8,8 @@ import numpy as np
 from ddfa_rt.base.pending import PathName
 from ddfa_rt.face import Face
 from ddfa_rt.images import Frame
-from ddfa_rt.outputs.base import FileOutput
 from ddfa_rt.outputs.events import Events
+from ddfa_rt.outputs.settling import SettledOutput
 
 FORMATS = ("png", "svg", "pdf", "jpg")
 PANELS = {
@@ -22,7 +22,7 @@ MARK_COLOURS = ("gold", "mediumpurple")
 MOST_PEOPLE = 4
 
 
-class PlotWriter(FileOutput):
+class PlotWriter(SettledOutput):
     """Charts of pose, blinks and mouth with the events shaded: a column for each of the four people seen longest.
 
     Args:
@@ -40,10 +40,10 @@ class PlotWriter(FileOutput):
             raise ValueError(f"{path} must end in one of {', '.join(FORMATS)}.")
         super().__init__(path, overwrite)
         self._rows: dict[int, bytearray] = {}
-        self._last_seen: dict[int, int] = {}
+        self._in_last_frame: set[int] = set()
         self._events = Events()
 
-    def _write(self, frame: Frame, faces: Sequence[Face]) -> None:
+    def _write_settled(self, frame: Frame, faces: Sequence[Face]) -> None:
         self._events.write(frame, faces)
         for face in faces:
             blendshapes = face.blendshapes
@@ -52,14 +52,15 @@ class PlotWriter(FileOutput):
                 for names in PANELS.values()
                 for name in names
             ]
-            unbroken = self._last_seen.get(face.person) == self._written - 1
+            unbroken = face.person in self._in_last_frame
             rows = [[frame.time_s, *values]] if unbroken else [[np.nan] * (1 + len(values)), [frame.time_s, *values]]
             self._rows.setdefault(face.person, bytearray()).extend(np.array(rows, np.float32).tobytes())
-            self._last_seen[face.person] = self._written
+        self._in_last_frame = {face.person for face in faces}
 
     def _finish(self) -> None:
         from matplotlib.figure import Figure
 
+        super()._finish()
         self._events.close()
         people = sorted(sorted(self._rows, key=lambda person: -len(self._rows[person]))[:MOST_PEOPLE])
         figure = Figure(figsize=(6 + 4 * max(len(people), 1), 7), layout="constrained")

@@ -57,8 +57,9 @@ class TableWriter(TextOutput):
         self._options = None if options is None or self._file.direct else {**options, "neutral": neutral}
         self._events = Events() if self._options and files is None else None
         self._place = Path(path).absolute()
+        self._may_wait = not self._file.direct  # A pipe's reader wants each frame at once.
 
-    def _write(self, frame: Frame, faces: Sequence[Face]) -> None:
+    def _write_settled(self, frame: Frame, faces: Sequence[Face]) -> None:
         self._emit(self._lines(frame, faces))
         if self._events:
             self._events.write(frame, faces)

@@ -4,10 +4,10 @@ import sys
 from typing import TextIO
 
 from ddfa_rt.base.pending import STANDARD_OUTPUT, PathName
-from ddfa_rt.outputs.base import FileOutput
+from ddfa_rt.outputs.settling import SettledOutput
 
 
-class TextOutput(FileOutput):
+class TextOutput(SettledOutput):
     """The path "-" is standard output, which is flushed after each frame."""
 
     def __init__(self, path: PathName, overwrite: bool) -> None:

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from posing import posed, written
 
-from ddfa_rt import outputs
+from ddfa_rt import Frame, outputs
 
 EYES, MOUTH = slice(36, 48), slice(48, 68)
 
@@ -40,6 +40,19 @@ def test_blinks_have_lengths_and_perclos_counts_shut_time(acted):
     person = found.people[7]
     assert (person.perclos, person.blinks_a_minute, person.mean_blink_s) == pytest.approx((0.55, 30, 0.16))
     assert str(found) == "  person 7: seen for 4.0 s, PERCLOS 55.0%, 2 blinks, 1 long closure"
+
+
+def test_lids_that_stay_lowered_after_a_blink_are_no_closure(acted):
+    shut, lowered = (5, {"eyeBlink": 1}), (30, {"eyeBlink": 0.4})
+    assert rounded(acted((10, {}), shut, lowered, shut, lowered)) == [("blink", 0.4, 0.2), ("blink", 1.8, 0.2)]
+
+
+def test_a_pause_in_the_recording_is_time_unseen(portrait, face):
+    with outputs.Events() as found:
+        for index in range(21):
+            time_s, shut = index / 10 + 60 * (index > 10), index in (10, 11)
+            found.write(Frame(portrait, time_s, index), [posed(face, eyeBlink=shut)])
+    assert str(found) == "  person 7: seen for 2.0 s, PERCLOS 10.0%"
 
 
 def test_nothing_counts_where_its_part_is_hidden(acted):
