@@ -140,8 +140,8 @@ class LeakageSettings:
 
 @dataclass(frozen=True)
 class CloseLookSettings:
-    schedule: Schedule = Schedule(steps=20_000, batch_size=128, learning_rate=3e-3, weight_decay=0.05)
-    relabel_at: tuple[float, ...] = (0.1, 0.25, 0.6)  # The shares of the steps at which it relabels the real photos.
+    schedule: Schedule = Schedule(steps=22_000, batch_size=128, learning_rate=2.5e-3, weight_decay=0.05)
+    relabel_at: tuple[float, ...] = (0.1, 0.2, 0.45, 0.75)  # The shares of the steps at which it relabels the photos.
     translation_steps: int = 4_000
     labels: RealLabelSettings = field(default_factory=RealLabelSettings)
     samples: CloseSampleSettings = field(default_factory=CloseSampleSettings)
