@@ -74,8 +74,7 @@ def _close_look_graph(look: CloseLook, weights: Weights, precision: Precision) -
     graph, parts = _Graph(weights, precision), []
     for number, (name, crop) in enumerate(look.crops.items()):
         last_range, half, several = float(weights[f"{name}.ranges"][-1]), crop.size // 2, len(crop.centres) > 1
-        squares = graph.node("Reshape", name, np.array([-1, half, half, 4], np.int64)) if several else name
-        features = graph.node("Flatten", graph.stream(name, crop.layers, last_range, squares))
+        features = graph.node("Flatten", graph.stream(name, crop.layers, last_range, half if several else None))
         x = graph.node("Relu", graph.dense(features, f"layers.{number}", last_range))
         parts.append(
             graph.node("Reshape", x, np.array([-1, len(crop.centres) * crop.hidden], np.int64)) if several else x
@@ -109,13 +108,15 @@ class _Graph:
     def cast(self, x: str, dtype: str) -> str:
         return self.node("Cast", x, to=helper.np_dtype_to_tensor_dtype(np.dtype(dtype)))
 
-    def stream(self, name: str, layers: tuple[Convolution, ...], last_range: float, x: str | None = None) -> str:
-        """Convolve `x`, or the input of that name. Both it and the result have their channels last."""
-        x, scale, zero = x or name, np.float32(INPUT_SCALE), np.uint8(INPUT_ZERO)
+    def stream(self, name: str, layers: tuple[Convolution, ...], last_range: float, side: int | None = None) -> str:
+        """Convolve the input of that name, or each of its squares of this side. Channels come last."""
+        x, scale, zero = name, np.float32(INPUT_SCALE), np.uint8(INPUT_ZERO)
         if not self.quantised:
             x = self.node(
                 "Mul", self.node("Sub", self.cast(x, self.dtype), zero.astype(self.dtype)), scale.astype(self.dtype)
             )
+        if side:  # After the cast, since TensorRT cannot reshape bytes.
+            x = self.node("Reshape", x, np.array([-1, side, side, 4], np.int64))
         x = self.node("Transpose", x, perm=[0, 3, 1, 2])
         ranges = [*self.weights[f"{name}.ranges"][:-1], last_range]
         for number, layer in enumerate(layers):
