@@ -29,7 +29,9 @@ def test_a_wink_is_on_its_own_side(aligner, face, portrait, shut, other):
 def test_in_profile_the_hidden_eye_follows_the_near_one(aligner, face, portrait):
     (blinking,) = aligner.align(acted(face, portrait, 70, eyeBlinkLeft=1, eyeBlinkRight=1))
     assert blinking.blendshapes["eyeBlinkLeft"] == pytest.approx(blinking.blendshapes["eyeBlinkRight"], abs=0.15)
-    assert blinking.blendshapes["eyeBlinkRight"] > 0.7
+    (staring,) = aligner.align(acted(face, portrait, 70))
+    for eye in ("eyeBlinkLeft", "eyeBlinkRight"):  # A smiling face's blink reads faintly from the side.
+        assert staring.blendshapes[eye] < 0.05 < 0.15 < blinking.blendshapes[eye]
 
 
 @pytest.mark.parametrize("way", [-1, 1])

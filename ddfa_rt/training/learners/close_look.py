@@ -99,7 +99,8 @@ def export_close_look(run: Run) -> dict[str, Weights]:
     resting = np.all(resting_halves(real, run.recipe.rest), 0)
     limits = ((logits, *settings.strongest), (logits[resting], *settings.resting_alarms))
     room = [logit(value) - np.quantile(some, 1 - share, axis=0) for some, share, value in limits if len(some)]
-    lift = np.clip(np.min(room, 0), 0, settings.most_lift)
+    room[0] = np.maximum(room[0], 0)  # Strong readings are no reason to lower.
+    lift = np.clip(np.min(room, 0), -settings.most_lift, settings.most_lift)
     lift = (lift + lift[MIRRORED_BLENDSHAPES]) / 2
     pupil.network.head.bias.data[READINGS["expression"]] += torch.tensor(lift, dtype=torch.float32)
 

@@ -148,7 +148,8 @@ class CloseLookSettings:
     loss: CloseLookLoss = field(default_factory=CloseLookLoss)
     leakage: LeakageSettings = field(default_factory=LeakageSettings)
     # Photos seldom show the rarer actions, so it learns to read those faintly. On export each logit is raised until
-    # either limit is met. A limit is a share of photos, and the value that they may read over.
+    # either limit is met, or lowered to meet the second. A limit is a share of photos, and the value that they may
+    # read over.
     strongest: tuple[float, float] = (0.002, 0.85)  # Of all the photos.
     resting_alarms: tuple[float, float] = (0.04, 0.2)  # Of the resting ones.
     most_lift: float = 1.2
