@@ -54,7 +54,8 @@ def test_an_id_is_not_handed_to_another_person_at_a_cut(data):
 def test_shut_eyes_shut_the_mesh(data, aligner):
     crops = [ddfa_rt.read_image(path) for path in sorted((data / "eval/closed_eyes").iterdir())]
     faces = [face for (face,) in aligner.align_batch(crops, [[(0, 0, *crop.shape[1::-1])] for crop in crops])]
-    assert np.mean([face.blendshapes["eyeBlinkLeft"] > 0.5 for face in faces]) > 0.93
+    blinks = np.array([(face.blendshapes["eyeBlinkLeft"], face.blendshapes["eyeBlinkRight"]) for face in faces])
+    assert np.mean(blinks.mean(1) > 0.5) > 0.93
     assert np.median([face.landmarks_mm[47, 1] - face.landmarks_mm[43, 1] for face in faces]) < 2
 
 

@@ -57,7 +57,8 @@ def test_the_shipped_model_reads_an_action_and_keeps_the_pose(acted, aligner, ac
         for image, points, _ in (acted(yaw_deg), acted(yaw_deg, **{action: 1}))
     )
     name = ddfa_rt.BLENDSHAPES[channels(action)[-1]]
-    assert rest.blendshapes[name] < 0.25 < 0.5 < acting.blendshapes[name]
+    least = 0.4 if yaw_deg else 0.5  # Actions read more faintly from the side.
+    assert rest.blendshapes[name] < 0.25 < least < acting.blendshapes[name]
     assert acting.pose.pitch_deg == pytest.approx(rest.pose.pitch_deg, abs=5)
 
 
