@@ -45,7 +45,9 @@ def test_masks_hide_the_mouth_and_sunglasses_the_eyes(subject):
 
 
 @pytest.mark.parametrize("kind", ["hand", "mask", "hair", "microphone", "cup", "phone", "scene"])
-def test_nothing_shows_through_what_is_called_hidden(request, subject, kind):
+def test_nothing_shows_through_what_is_called_hidden(request, monkeypatch, subject, kind):
+    # A thing is lit like the skin, whose tone the speckles would change.
+    monkeypatch.setattr("ddfa_rt.training.synthesis.occluders._skin_tone", lambda image, landmarks: 170.0)
     occluders = only(kind, request.getfixturevalue("data") / "train/hands" if kind == "hand" else None)
     image, landmarks, scale = subject
     speckled = image.copy()
